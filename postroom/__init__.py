@@ -1,0 +1,1 @@
+"""The contracts (`api`), what the services share (`kit`), and the Python client (`client`)."""

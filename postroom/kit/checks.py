@@ -1,0 +1,38 @@
+"""Range checks whose refusals name the field, the range and the value."""
+
+from collections.abc import Sized
+
+from google.protobuf.duration_pb2 import Duration
+
+from postroom.kit.clock import to_seconds
+from postroom.kit.errors import InvalidField, InvalidSetting, PostroomError
+
+MAX_BATCH_ENTRIES = 1000
+
+
+def in_range(
+    value: int, low: int, high: int, field: str, refusal: type[PostroomError] = InvalidField
+) -> int:
+    if not low <= value <= high:
+        raise refusal(f"must be from {low} to {high}, not {value}", field)
+    return value
+
+
+def seconds_in_range(
+    duration: Duration, low: int, high: int, field: str, refusal: type[PostroomError] = InvalidField
+) -> float:
+    seconds = to_seconds(duration)
+    if not low <= seconds <= high:
+        raise refusal(f"must be from {low} to {high} seconds, not {seconds:.15g}", field)
+    return seconds
+
+
+def whole_seconds_setting(duration: Duration, low: int, high: int, field: str) -> None:
+    seconds = seconds_in_range(duration, low, high, field, InvalidSetting)
+    if duration.nanos:
+        raise InvalidSetting(f"must be whole seconds, not {seconds:g}", field)
+
+
+def batch_size(entries: Sized, field: str = "entries") -> None:
+    if not 1 <= len(entries) <= MAX_BATCH_ENTRIES:
+        raise InvalidField(f"must number 1 to {MAX_BATCH_ENTRIES}, not {len(entries)}", field)

@@ -1,0 +1,41 @@
+"""What a service may ask of its database."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Any
+
+# Columns are read by position.
+Row = Sequence[Any]
+
+
+class Transaction(ABC):
+    @abstractmethod
+    async def fetch(self, sql: str, *args: object) -> list[Row]: ...
+
+    @abstractmethod
+    async def execute(self, sql: str, *args: object) -> None: ...
+
+    @abstractmethod
+    async def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None: ...
+
+    @abstractmethod
+    def after_commit(self, callback: Callable[[], object]) -> None:
+        """Call this once the work is durable, even if the caller has been cancelled by then."""
+
+    async def fetch_one(self, sql: str, *args: object) -> Row | None:
+        rows = await self.fetch(sql, *args)
+        return rows[0] if rows else None
+
+    async def fetch_value(self, sql: str, *args: object) -> Any:
+        """The first column of the first row, or None if there is no row."""
+        rows = await self.fetch(sql, *args)
+        return rows[0][0] if rows else None
+
+
+class Database(ABC):
+    @abstractmethod
+    def transaction(self) -> AbstractAsyncContextManager[Transaction]: ...
+
+    @abstractmethod
+    async def aclose(self) -> None: ...

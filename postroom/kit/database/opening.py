@@ -1,0 +1,58 @@
+"""Opening a service's database: choose the engine, and make sure no one else has it."""
+
+import sqlite3
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager
+from pathlib import Path
+
+import filelock
+
+from postroom.kit.database.interface import Database
+from postroom.kit.database.sqlite import SqliteDatabase
+from postroom.kit.errors import StartupError
+from postroom.kit.options import Options
+
+
+@asynccontextmanager
+async def open_database(options: Options, service: str) -> AsyncIterator[Database]:
+    if options.database:
+        async with aclosing(await _connect_to_postgres(options.database, service)) as db:
+            yield db
+        return
+    path = options.data_dir / f"{service}.db"
+    with lock_data_folder(options.data_dir, service):
+        try:
+            db = SqliteDatabase(path)
+        except sqlite3.Error as error:
+            raise StartupError(f"Cannot open {path}: {error}.") from None
+        async with aclosing(db):
+            yield db
+
+
+@contextmanager
+def lock_data_folder(folder: Path, holder: str) -> Iterator[None]:
+    """Keep a second `holder` out of the folder. The lock ends with the process, however it ends."""
+    lock = filelock.FileLock(folder / f"{holder}.lock")
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise StartupError(
+            f"Another Postroom is using the data folder {folder}. Stop it, or pass --data-dir."
+        ) from None
+    except OSError as error:
+        raise StartupError(f"Cannot use the data folder {folder}: {error.strerror}.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+async def _connect_to_postgres(url: str, service: str) -> Database:
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise StartupError("--database takes a URL such as postgresql://user@host/name.")
+    try:
+        from postroom.kit.database.postgres import PostgresDatabase
+    except ModuleNotFoundError:
+        raise StartupError("--database needs the postgres extra: postroom[postgres].") from None
+    return await PostgresDatabase.connect(url, service)

@@ -1,0 +1,176 @@
+"""SQLite with a shared commit.
+
+Syncing to disk is the slow part of a write, so requests that arrive together share one. Each
+block runs inline, under a savepoint, inside a transaction that the first of them opens. The event
+loop commits it once they have all run, and only then does any of them leave its block.
+
+Blocks that only read, and blocks that raise, wait for the commit too: they may have seen another
+block's rows, and must not report what is not yet durable.
+"""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from postroom.kit.database.dialect import for_sqlite
+from postroom.kit.database.interface import Database, Row, Transaction
+from postroom.kit.errors import StorageFull, Unavailable
+
+_PRAGMAS = """
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;  -- NORMAL would lose the last commits in a power cut
+    PRAGMA temp_store = MEMORY;  -- where savepoints keep their undo pages
+    PRAGMA journal_size_limit = 33554432;
+"""
+_OUT_OF_SPACE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
+
+
+@dataclass
+class _SharedCommit:
+    # One future each, so that cancelling one waiter leaves the others alone.
+    waiters: list[asyncio.Future[None]] = field(default_factory=list)
+    callbacks: list[Callable[[], object]] = field(default_factory=list)
+
+
+class SqliteDatabase(Database):
+    def __init__(self, path: Path) -> None:
+        # Waiting for a lock would stall the event loop, and only an outside tool can hold one.
+        self.connection = sqlite3.connect(
+            path, isolation_level=None, timeout=1, cached_statements=512
+        )
+        self.connection.executescript(_PRAGMAS)
+        self._loop = asyncio.get_running_loop()
+        self._shared: _SharedCommit | None = None
+        self._open_block: _Block | None = None
+
+    def transaction(self) -> "_Block":
+        return _Block(self)
+
+    async def aclose(self) -> None:
+        if self._shared:
+            self._commit(self._shared)
+        self.connection.close()
+
+    def _enter(self, block: "_Block") -> None:
+        self._evict_open_block()
+        if self._shared is None:
+            self._run("BEGIN IMMEDIATE")
+            self._shared = _SharedCommit()
+            self._loop.call_soon(self._commit, self._shared)
+        self._run("SAVEPOINT block")
+        self._open_block = block
+
+    def _leave(self, block: "_Block", succeeded: bool) -> asyncio.Future[None]:
+        assert self._shared is not None
+        self._open_block = None
+        if succeeded:
+            self._shared.callbacks += block.callbacks
+        else:
+            self._run("ROLLBACK TO block")
+        self._run("RELEASE block")
+        committed = self._loop.create_future()
+        self._shared.waiters.append(committed)
+        return committed
+
+    def _evict_open_block(self) -> None:
+        """Other code is running while a block is open, so that block must have yielded."""
+        if block := self._open_block:
+            block.failure = RuntimeError("a transaction block may await only its own statements")
+            self._leave(block, succeeded=False)
+
+    def _commit(self, shared: _SharedCommit) -> None:
+        if shared is not self._shared:
+            return  # It was lost, and its waiters have been told.
+        try:
+            self._evict_open_block()
+            self.connection.execute("COMMIT")
+        except sqlite3.Error as error:
+            self._lose_transaction(error)
+            return
+        self._shared = None
+        for waiter in shared.waiters:
+            if not waiter.cancelled():
+                waiter.set_result(None)
+        for callback in shared.callbacks:
+            callback()
+
+    def _run(self, sql: str) -> None:
+        try:
+            self.connection.execute(sql)
+        except sqlite3.Error as error:
+            self._lose_transaction(error)
+            raise _translate(error) from error
+
+    def _statement_failed(self, error: sqlite3.Error) -> Exception:
+        # When the disk is full SQLite may roll back the whole transaction, not just the statement.
+        # A later COMMIT would then succeed without the work of the blocks that came before.
+        if not self.connection.in_transaction:
+            self._lose_transaction(error)
+        return _translate(error)
+
+    def _lose_transaction(self, error: sqlite3.Error) -> None:
+        shared, self._shared = self._shared, None
+        if self._open_block:
+            self._open_block.failure = _translate(error)
+            self._open_block = None
+        for waiter in shared.waiters if shared else ():
+            if not waiter.cancelled():
+                waiter.set_exception(_translate(error))
+        self.connection.rollback()
+
+
+class _Block(Transaction):
+    def __init__(self, db: SqliteDatabase) -> None:
+        self._db = db
+        self.callbacks: list[Callable[[], object]] = []
+        # Set once the block's work has been undone from outside. It can then run nothing more.
+        self.failure: Exception | None = None
+
+    async def __aenter__(self) -> Transaction:
+        self._db._enter(self)
+        return self
+
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if self.failure is None:
+            await self._db._leave(self, succeeded=kind is None)
+        elif kind is None:
+            raise self.failure
+
+    async def fetch(self, sql: str, *args: object) -> list[Row]:
+        if self.failure:
+            raise self.failure
+        sql, lists = for_sqlite(sql)
+        values = list(args) if lists else args
+        for position in lists:
+            values[position] = msgspec.json.encode(args[position]).decode()  # type: ignore[index]
+        try:
+            return self._db.connection.execute(sql, values).fetchall()
+        except sqlite3.Error as error:
+            raise self._db._statement_failed(error) from error
+
+    async def execute(self, sql: str, *args: object) -> None:
+        await self.fetch(sql, *args)
+
+    async def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        if self.failure:
+            raise self.failure
+        try:
+            self._db.connection.executemany(for_sqlite(sql)[0], rows)
+        except sqlite3.Error as error:
+            raise self._db._statement_failed(error) from error
+
+    def after_commit(self, callback: Callable[[], object]) -> None:
+        self.callbacks.append(callback)
+
+
+def _translate(error: sqlite3.Error) -> Exception:
+    code = getattr(error, "sqlite_errorcode", 0)
+    if code in _OUT_OF_SPACE:
+        return StorageFull("the disk is full, so nothing was stored; make room and try again")
+    if code & 0xFF in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_READONLY):
+        return Unavailable(f"the database cannot be written: {error}")
+    return RuntimeError(f"SQLite refused a statement: {error}")

@@ -1,0 +1,114 @@
+"""Every way a call can be refused, and how a refusal crosses gRPC.
+
+There is one class for each ErrorReason in protos/postroom/api/common/v1/errors.proto, which
+says what each means. A service raises one, and the caller gets the same one back.
+"""
+
+import re
+from typing import ClassVar
+
+import grpc
+from google.rpc import error_details_pb2, status_pb2
+
+from postroom.api.common.v1.errors_pb2 import EntryError, ErrorReason
+
+_DOMAIN = "postroom"
+_DETAILS_KEY = "grpc-status-details-bin"
+_PREFIX = "ERROR_REASON_"
+_BY_REASON: dict[str, type["PostroomError"]] = {}
+
+
+class PostroomError(Exception):
+    """A refusal. `problem` completes a sentence that begins with `field`, if there is one."""
+
+    reason: ClassVar[str]
+    code: ClassVar[grpc.StatusCode]
+
+    def __init_subclass__(cls, code: grpc.StatusCode) -> None:
+        cls.reason = re.sub(r"(?<=.)([A-Z])", r"_\1", cls.__name__).upper()
+        cls.code = code
+        _BY_REASON[cls.reason] = cls
+
+    def __init__(self, problem: str, field: str = "") -> None:
+        super().__init__(f"{field} {problem}" if field else problem)
+        self.problem = problem
+        self.field = field
+
+    def to_entry(self) -> EntryError:
+        reason = ErrorReason.Value(_PREFIX + self.reason)
+        return EntryError(reason=reason, field=self.field, problem=self.problem)
+
+    @staticmethod
+    def from_entry(entry: EntryError) -> "PostroomError":
+        reason = ErrorReason.Name(entry.reason).removeprefix(_PREFIX)
+        return _BY_REASON[reason](entry.problem, entry.field)
+
+    def to_trailers(self) -> tuple[tuple[str, bytes], ...]:
+        """The standard rich status, which gRPC libraries in any language can unpack."""
+        info = error_details_pb2.ErrorInfo(domain=_DOMAIN, reason=self.reason)
+        if self.field:
+            info.metadata["field"] = self.field
+        status = status_pb2.Status(code=self.code.value[0], message=str(self))
+        status.details.add().Pack(info)
+        return ((_DETAILS_KEY, status.SerializeToString()),)
+
+    @staticmethod
+    def from_rpc(error: grpc.RpcError) -> "PostroomError":
+        for key, value in error.trailing_metadata() or ():  # type: ignore[misc]
+            if key == _DETAILS_KEY:  # type: ignore[has-type]
+                status = status_pb2.Status.FromString(value)  # type: ignore[has-type]
+                info = error_details_pb2.ErrorInfo.FromString(status.details[0].value)
+                field = info.metadata.get("field", "")
+                problem = status.message.removeprefix(field).lstrip()
+                return _BY_REASON.get(info.reason, Internal)(problem, field)
+        # No service saw the call: gRPC itself turned it away.
+        if error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
+            return BatchTooLarge("the request is larger than the 4 MiB allowed")
+        if error.code() == grpc.StatusCode.UNIMPLEMENTED:
+            return Unsupported("the service at that address has no such method")
+        return Unavailable(f"the service did not answer ({error.code().name}: {error.details()})")
+
+
+class StartupError(Exception):
+    """A service cannot start. The message is the one line that its operator sees."""
+
+
+def quoted(value: str) -> str:
+    """A caller's text, made short and printable enough for an error message."""
+    return repr(value if len(value) <= 300 else value[:300] + "...")
+
+
+# fmt: off
+class InvalidField(PostroomError, code=grpc.StatusCode.INVALID_ARGUMENT): ...
+class MissingField(PostroomError, code=grpc.StatusCode.INVALID_ARGUMENT): ...
+class InvalidSetting(PostroomError, code=grpc.StatusCode.INVALID_ARGUMENT): ...
+class InapplicableSetting(PostroomError, code=grpc.StatusCode.INVALID_ARGUMENT): ...
+class InvalidBody(PostroomError, code=grpc.StatusCode.INVALID_ARGUMENT): ...
+class InvalidAttribute(PostroomError, code=grpc.StatusCode.INVALID_ARGUMENT): ...
+class BatchTooLarge(PostroomError, code=grpc.StatusCode.INVALID_ARGUMENT): ...
+class InvalidReceipt(PostroomError, code=grpc.StatusCode.INVALID_ARGUMENT): ...
+
+class QueueNotFound(PostroomError, code=grpc.StatusCode.NOT_FOUND): ...
+class NotFound(PostroomError, code=grpc.StatusCode.NOT_FOUND): ...
+class AlreadyExists(PostroomError, code=grpc.StatusCode.ALREADY_EXISTS): ...
+
+class ReceiptExpired(PostroomError, code=grpc.StatusCode.FAILED_PRECONDITION): ...
+class DeletedRecently(PostroomError, code=grpc.StatusCode.FAILED_PRECONDITION): ...
+class PurgedRecently(PostroomError, code=grpc.StatusCode.FAILED_PRECONDITION): ...
+class InvalidState(PostroomError, code=grpc.StatusCode.FAILED_PRECONDITION): ...
+
+class AccessDenied(PostroomError, code=grpc.StatusCode.PERMISSION_DENIED): ...
+
+class OverLimit(PostroomError, code=grpc.StatusCode.RESOURCE_EXHAUSTED): ...
+class TooManyTags(PostroomError, code=grpc.StatusCode.RESOURCE_EXHAUSTED): ...
+class TooManyFilters(PostroomError, code=grpc.StatusCode.RESOURCE_EXHAUSTED): ...
+class Throttled(PostroomError, code=grpc.StatusCode.RESOURCE_EXHAUSTED): ...
+class StorageFull(PostroomError, code=grpc.StatusCode.RESOURCE_EXHAUSTED): ...
+
+class Unavailable(PostroomError, code=grpc.StatusCode.UNAVAILABLE): ...
+class Unsupported(PostroomError, code=grpc.StatusCode.UNIMPLEMENTED): ...
+class Internal(PostroomError, code=grpc.StatusCode.INTERNAL): ...
+# fmt: on
+
+# The same call may succeed later, so whoever holds a message should keep it and try again.
+TEMPORARY = (Unavailable, StorageFull, Throttled, Internal)

@@ -1,0 +1,24 @@
+"""What an operator can choose when starting a service."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from postroom.kit.addresses import PORT_OFFSETS, Addresses
+
+
+@dataclass(frozen=True)
+class Options:
+    host: str
+    port: int
+    addresses: Addresses
+    # Where subscribers reach the gateway: the start of confirm, unsubscribe and certificate URLs.
+    public_url: str
+    data_dir: Path
+    key_file: Path
+    # A PostgreSQL URL. Without one, each service has an SQLite file in the data folder.
+    database: str | None = None
+    strict: bool = False
+    allow_reset: bool = False
+
+    def port_of(self, service: str) -> int:
+        return self.port + PORT_OFFSETS[service]

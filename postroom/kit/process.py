@@ -1,0 +1,39 @@
+"""What the services in one process share: options, span export, and channels to one another."""
+
+import asyncio
+from collections.abc import Collection
+from typing import cast
+
+import grpc
+
+from postroom.kit.options import Options
+from postroom.kit.rpc.channels import CHANNEL_OPTIONS
+from postroom.kit.rpc.in_process import InProcessChannel
+from postroom.kit.telemetry.export import Telemetry
+from postroom.kit.telemetry.tracing import Tracer
+
+
+class Process:
+    def __init__(self, options: Options, local_services: Collection[str]) -> None:
+        """Calls to `local_services` stay in the process; any others go through a socket."""
+        self.options = options
+        self.local_channels = {service: InProcessChannel() for service in local_services}
+        self._sockets: dict[str, grpc.aio.Channel] = {}
+        self._telemetry = Telemetry(options.addresses.console_url)
+
+    def tracer(self, service: str) -> Tracer:
+        return Tracer(self._telemetry.provider(f"postroom-{service}").get_tracer("postroom"))
+
+    def channel(self, service: str) -> grpc.aio.Channel:
+        if service in self.local_channels:
+            return cast(grpc.aio.Channel, self.local_channels[service])
+        if service not in self._sockets:
+            address = getattr(self.options.addresses, service)
+            self._sockets[service] = grpc.aio.insecure_channel(address, CHANNEL_OPTIONS)
+        return self._sockets[service]
+
+    async def aclose(self) -> None:
+        for channel in self._sockets.values():
+            await channel.close()
+        # In a thread, because the console that takes the last spans may be on this event loop.
+        await asyncio.to_thread(self._telemetry.close)

@@ -1,0 +1,102 @@
+"""What happens around every RPC: decoding, identity, the span, and errors."""
+
+import logging
+import re
+from collections.abc import AsyncGenerator, AsyncIterable, Iterable
+from contextlib import aclosing
+from typing import Any, NamedTuple, Protocol
+
+from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+from google.protobuf.message import DecodeError, Message
+from google.protobuf.message_factory import GetMessageClass
+from opentelemetry.trace import SpanKind
+
+from postroom.kit.errors import Internal, InvalidField, PostroomError
+from postroom.kit.identity import Caller
+from postroom.kit.telemetry.tracing import Span, Tracer
+
+logger = logging.getLogger(__name__)
+
+# What a stock gRPC client will receive.
+MAX_RPC_BYTES = 4 * 1024 * 1024
+
+
+class Call(NamedTuple):
+    """All that a servicer learns about a call, apart from its request."""
+
+    caller: Caller
+    span: Span
+
+
+class Servicer(Protocol):
+    """Has a method for each RPC of its contract: `send_message(request, call)` for SendMessage."""
+
+    @property
+    def contract(self) -> ServiceDescriptor: ...
+
+
+class Method:
+    """One RPC of a servicer. Whatever goes wrong in it comes out as a PostroomError."""
+
+    def __init__(self, servicer: Servicer, rpc: MethodDescriptor, tracer: Tracer) -> None:
+        self.service: str = rpc.containing_service.full_name
+        self.name: str = rpc.name
+        self.path = f"/{self.service}/{self.name}"
+        self.takes_stream: bool = rpc.client_streaming
+        self.gives_stream: bool = rpc.server_streaming
+        self._span_name = f"{self.service}/{self.name}"
+        self._request_type = GetMessageClass(rpc.input_type)
+        self._handler = getattr(servicer, re.sub(r"(?<=.)([A-Z])", r"_\1", self.name).lower())
+        self._tracer = tracer
+
+    async def unary(self, request: bytes, metadata: Iterable[Any]) -> bytes:
+        call = self._begin(metadata)
+        with call.span:
+            try:
+                response: Message = await self._handler(self._decode(request), call)
+            except Exception as error:
+                raise self._refusal(error) from None
+        return response.SerializeToString()
+
+    async def stream(
+        self, requests: bytes | AsyncIterable[bytes], metadata: Iterable[Any]
+    ) -> AsyncGenerator[bytes, None]:
+        call = self._begin(metadata)
+        with call.span:
+            try:
+                if isinstance(requests, bytes):
+                    responses = self._handler(self._decode(requests), call)
+                else:
+                    responses = self._handler((self._decode(each) async for each in requests), call)
+                async with aclosing(responses):
+                    async for response in responses:
+                        yield response.SerializeToString()
+            except Exception as error:
+                raise self._refusal(error) from None
+
+    def _begin(self, metadata: Iterable[Any]) -> Call:
+        values = dict(metadata)
+        caller = Caller.from_metadata(values)
+        parent = Span.parse(values.get("traceparent"), values.get("tracestate"))
+        span = self._tracer.start(self._span_name, parent, SpanKind.SERVER)
+        if span.sampled:
+            span.set({"rpc.system.name": "grpc", "rpc.method": self._span_name})
+        return Call(caller, span)
+
+    def _decode(self, request: bytes) -> Message:
+        try:
+            return self._request_type.FromString(request)
+        except DecodeError:
+            raise InvalidField(
+                f"the request is not a valid {self._request_type.__name__}"
+            ) from None
+
+    def _refusal(self, error: Exception) -> PostroomError:
+        if isinstance(error, PostroomError):
+            return error
+        logger.exception("%s failed", self.path)
+        return Internal("the service failed unexpectedly; its log has the details")
+
+
+def methods_of(servicers: Iterable[Servicer], tracer: Tracer) -> list[Method]:
+    return [Method(each, rpc, tracer) for each in servicers for rpc in each.contract.methods]

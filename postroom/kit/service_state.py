@@ -1,0 +1,18 @@
+"""Named facts that a service keeps about itself."""
+
+from postroom.kit.database import Transaction
+
+
+async def read(tx: Transaction, name: str) -> bytes | None:
+    value: bytes | None = await tx.fetch_value(
+        "SELECT value FROM service_state WHERE name = $1", name
+    )
+    return value
+
+
+async def write(tx: Transaction, name: str, value: bytes) -> None:
+    await tx.execute(
+        "INSERT INTO service_state VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2",
+        name,
+        value,
+    )
