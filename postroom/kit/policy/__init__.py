@@ -1,0 +1,17 @@
+"""Access policies, which say who may do what to a topic or a queue.
+
+document.py reads a policy into statements, conditions.py reads their conditions, evaluation.py
+decides a request, and permissions.py writes the policies that AWS writes for you.
+"""
+
+from postroom.kit.policy.document import check_policy
+from postroom.kit.policy.evaluation import authorize
+from postroom.kit.policy.permissions import add_permission, default_topic_policy, remove_permission
+
+__all__ = [
+    "add_permission",
+    "authorize",
+    "check_policy",
+    "default_topic_policy",
+    "remove_permission",
+]
