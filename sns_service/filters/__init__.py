@@ -1,0 +1,11 @@
+"""Filter policies, which choose the messages that a subscription receives.
+
+parsing.py turns a policy into the rules of rules.py, whose lists hold the operators of
+operators.py. candidate.py is the message that they are tried on.
+"""
+
+from sns_service.filters.candidate import Candidate
+from sns_service.filters.parsing import parse_filter
+from sns_service.filters.rules import Filter, Mismatch
+
+__all__ = ["Candidate", "Filter", "Mismatch", "parse_filter"]

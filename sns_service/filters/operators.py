@@ -1,0 +1,177 @@
+"""The entries of a key's list: plain values, and operators such as {"prefix": "a"}."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+from ipaddress import ip_network
+from typing import Any, NamedTuple
+
+from postroom.kit.errors import quoted
+from postroom.kit.wildcards import Wildcard
+from sns_service.filters.candidate import Field
+from sns_service.filters.values import DECIMALS, MAX_NUMBER, Scalar, is_number, spelling
+
+MAX_STARS = 3
+
+
+class BadEntry(Exception):
+    """An entry is not valid. The text completes "the key ..."."""
+
+
+class Entry(NamedTuple):
+    matches: Callable[[Field], bool]
+    # Completes "the key ..." for a field that is present and does not match.
+    reason: str
+    # Its share of the policy's wildcard budget.
+    points: int = 0
+
+
+def one_of(values: list[Scalar]) -> Entry:
+    wanted = frozenset(map(spelling, values))
+    return Entry(
+        lambda field: not wanted.isdisjoint(field.spellings),
+        "is not among the values its filter lists",
+    )
+
+
+def parse_operator(source: dict[str, Any]) -> Entry:
+    if len(source) != 1:
+        raise BadEntry(f"needs exactly one operator in each object, not {len(source)}")
+    [(name, operand)] = source.items()
+    if name not in OPERATORS:
+        raise BadEntry(f"has the unknown operator {quoted(name)}")
+    return OPERATORS[name](operand)
+
+
+def _string(operand: Any, operator: str) -> str:
+    if not isinstance(operand, str):
+        raise BadEntry(f"needs a string for {operator}")
+    return operand
+
+
+def _text_test(operator: str, operand: Any) -> tuple[Callable[[str], bool], int]:
+    """A test of one string for "prefix", "suffix" or "wildcard", and its points."""
+    wanted = _string(operand, operator)
+    if operator == "prefix":
+        return lambda text: text.startswith(wanted), 0
+    if operator == "suffix":
+        return lambda text: text.endswith(wanted), 0
+    stars = wanted.count("*")
+    if stars > MAX_STARS:
+        raise BadEntry(f"has a wildcard with {stars} stars, and the most is {MAX_STARS}")
+    return Wildcard(wanted, question_marks=False).matches, 3 * stars if stars > 1 else stars
+
+
+def _text_operator(operator: str) -> Callable[[Any], Entry]:
+    def parse(operand: Any) -> Entry:
+        test, points = _text_test(operator, operand)
+        reason = f"does not match the {operator} its filter asks for"
+        return Entry(lambda field: any(map(test, field.strings)), reason, points)
+
+    return parse
+
+
+def _equals_ignore_case(operand: Any) -> Entry:
+    wanted = _string(operand, "equals-ignore-case").lower()
+    return Entry(
+        lambda field: wanted in field.lowered_strings,
+        "is not the text its filter asks for, even ignoring case",
+    )
+
+
+def _anything_but(operand: Any) -> Entry:
+    """In an array, one element that is not excluded is enough."""
+    reason = "is excluded by its filter's anything-but"
+    if isinstance(operand, dict):
+        if list(operand) not in (["prefix"], ["suffix"], ["wildcard"]):
+            raise BadEntry("can have only one prefix, suffix or wildcard inside anything-but")
+        excludes, points = _text_test(*next(iter(operand.items())))
+
+        def matches(field: Field) -> bool:
+            has_other_types = len(field.spellings) > len(field.strings)
+            return has_other_types or not all(map(excludes, field.strings))
+
+        return Entry(matches, reason, max(points, 1))
+
+    values = operand if isinstance(operand, list) else [operand]
+    if not values or not all(isinstance(value, str) or is_number(value) for value in values):
+        raise BadEntry("needs a string, a number or a list of them for anything-but")
+    excluded = frozenset(map(spelling, values))
+    return Entry(lambda field: not field.spellings <= excluded, reason, points=1)
+
+
+def _numeric(operand: Any) -> Entry:
+    match operand:
+        case ["=", number]:
+            low = high = _bound(number)
+        case [">" | ">=" as sign, number]:
+            low, high = _included(sign, _bound(number)), math.inf
+        case ["<" | "<=" as sign, number]:
+            low, high = -math.inf, _included(sign, _bound(number))
+        case [">" | ">=" as low_sign, lower, "<" | "<=" as high_sign, upper]:
+            if _bound(lower) >= _bound(upper):
+                raise BadEntry("needs the lower bound of its numeric range below the upper")
+            low, high = _included(low_sign, _bound(lower)), _included(high_sign, _bound(upper))
+        case ["<" | "<=", _, ">" | ">=", _]:
+            raise BadEntry("needs the lower bound of its numeric range first")
+        case _:
+            raise BadEntry(
+                "needs one of =, <, <=, > and >= followed by a number for numeric, "
+                'or a range such as [">", 0, "<=", 5], and nothing more'
+            )
+
+    def matches(field: Field) -> bool:
+        first = bisect_left(field.numbers, low)
+        return first < len(field.numbers) and field.numbers[first] <= high
+
+    return Entry(matches, "is outside the numeric range its filter allows")
+
+
+def _bound(number: Any) -> float:
+    if not is_number(number):
+        raise BadEntry("needs a number, without quotes, after each sign in numeric")
+    if abs(number) > MAX_NUMBER:
+        raise BadEntry(f"needs numbers from -{MAX_NUMBER:,.0f} to {MAX_NUMBER:,.0f} in numeric")
+    return round(float(number), DECIMALS)
+
+
+def _included(sign: str, bound: float) -> float:
+    """The number nearest to a bound that satisfies it."""
+    if sign.endswith("="):
+        return bound
+    return math.nextafter(bound, math.inf if sign == ">" else -math.inf)
+
+
+def _cidr(operand: Any) -> Entry:
+    block = _string(operand, "cidr")
+    address, _, length = block.partition("/")
+    try:
+        network = ip_network(f"{address}/{int(length)}", strict=False)
+    except ValueError:
+        raise BadEntry(f"needs a block such as 10.0.0.0/24 for cidr, not {quoted(block)}") from None
+    return Entry(
+        lambda field: any(address in network for address in field.addresses),
+        "is not an address in the cidr block its filter allows",
+    )
+
+
+def _exists(operand: Any) -> Entry:
+    if not isinstance(operand, bool):
+        raise BadEntry("needs true or false for exists")
+    if operand:
+        return Entry(lambda field: not field.spellings <= _EMPTY, "is null or empty")
+    return Entry(lambda field: not field.values, "is present, and its filter needs it absent")
+
+
+_EMPTY = frozenset({spelling(None), spelling("")})
+
+OPERATORS: dict[str, Callable[[Any], Entry]] = {
+    "prefix": _text_operator("prefix"),
+    "suffix": _text_operator("suffix"),
+    "wildcard": _text_operator("wildcard"),
+    "equals-ignore-case": _equals_ignore_case,
+    "anything-but": _anything_but,
+    "numeric": _numeric,
+    "cidr": _cidr,
+    "exists": _exists,
+}

@@ -1,0 +1,107 @@
+"""A parsed filter policy: a tree of rules in the policy's own shape, and why one did not match."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from postroom.kit.errors import quoted
+from sns_service.filters.candidate import Candidate, Field
+from sns_service.filters.operators import Entry
+
+# The policy's keys from its top down, as they were written.
+Path = tuple[str, ...]
+
+_BRANCHES_SHOWN = 3
+
+
+class Mismatch(NamedTuple):
+    """It goes into spans, so it holds the policy's keys and nothing from the message."""
+
+    path: Path
+    reason: str
+    # For "$or", what was wrong with each branch.
+    branches: tuple["Mismatch", ...] = ()
+
+    @property
+    def key(self) -> str:
+        """The dotted path, or "" if the fault lies with the whole message."""
+        return ".".join(self.path)
+
+    def __str__(self) -> str:
+        if not self.path:
+            return self.reason
+        text = f"`{quoted(self.key)[1:-1]}` {self.reason}"
+        shown = [str(branch) for branch in self.branches[:_BRANCHES_SHOWN]]
+        if len(self.branches) > _BRANCHES_SHOWN:
+            shown.append(f"and {len(self.branches) - _BRANCHES_SHOWN} more")
+        return f"{text} ({'; '.join(shown)})" if shown else text
+
+
+@dataclass(frozen=True, slots=True)
+class Leaf:
+    """A key with a list, of which one entry must match."""
+
+    path: Path
+    steps: tuple[str, ...]
+    entries: tuple[Entry, ...]
+    reason: str
+
+    def mismatch(self, parent: Field) -> Mismatch | None:
+        field = parent.at(self.steps)
+        if field.malformed:
+            return Mismatch(self.path, "does not hold the JSON array or number its type promises")
+        for entry in self.entries:
+            if entry.matches(field):
+                return None
+        return Mismatch(self.path, self.reason if field.values else "is missing")
+
+
+@dataclass(frozen=True, slots=True)
+class AllOf:
+    """An object, of which every key must match."""
+
+    steps: tuple[str, ...]
+    rules: tuple["Rule", ...]
+
+    def mismatch(self, parent: Field) -> Mismatch | None:
+        field = parent.at(self.steps)
+        for rule in self.rules:
+            if mismatch := rule.mismatch(field):
+                return mismatch
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class AnyOf:
+    """An "$or", of which one branch must match."""
+
+    path: Path
+    branches: tuple["Rule", ...]
+
+    def mismatch(self, parent: Field) -> Mismatch | None:
+        mismatches = []
+        for branch in self.branches:
+            if (mismatch := branch.mismatch(parent)) is None:
+                return None
+            mismatches.append(mismatch)
+        return Mismatch(self.path, "has no branch that matches", tuple(mismatches))
+
+
+Rule = Leaf | AllOf | AnyOf
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    rule: Rule
+    on_body: bool
+
+    def mismatch(self, candidate: Candidate) -> Mismatch | None:
+        """Why the message is filtered out, or None if it is to be delivered."""
+        top = candidate.body if self.on_body else candidate.attributes
+        if top is None:
+            return Mismatch((), "the body is not a JSON object")
+        mismatch = self.rule.mismatch(top)
+        if mismatch is None and not top.has_members:
+            # Only "exists": false can have matched, and SNS has it match only beside another key.
+            lack = "the body has no keys" if self.on_body else "the message has no attributes"
+            return Mismatch((), f"{lack}, and `exists: false` needs at least one")
+        return mismatch

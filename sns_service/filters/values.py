@@ -1,0 +1,45 @@
+"""JSON values, and what it means for two of them to be equal."""
+
+import json
+from typing import Any, NoReturn
+
+Scalar = str | int | float | bool | None
+
+# SNS compares numbers within this range, to this many decimal places.
+MAX_NUMBER = 1e9
+DECIMALS = 5
+
+
+def read_json(text: str) -> Any:
+    """Raises ValueError for anything that is not JSON, or is too deep to read."""
+    try:
+        return _DECODER.decode(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def is_number(value: object) -> bool:
+    return type(value) in (int, float)  # To isinstance, True is an int.
+
+
+def is_scalar(value: object) -> bool:
+    return not isinstance(value, list | dict)
+
+
+def spelling(value: Scalar) -> str:
+    """Text that two values share only if they are equal: 5 and 5.0, but not "5", nor 1 and true.
+
+    Sets hold these rather than numbers, whose hashes a sender could choose to collide.
+    """
+    if isinstance(value, str):
+        return f'"{value}'
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**64:
+        return repr(int(value))
+    return repr(value)
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON value")
+
+
+_DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
