@@ -32,7 +32,7 @@ def _parse(text: str, on_body: bool) -> Filter | None:
     return Filter(rule, on_body)
 
 
-# Two caches, so that there is room for an account's 10,000 policies but not for that many huge ones.
+# Two caches give room for an account's 10,000 policies, but not for that many huge ones.
 _parse_short = lru_cache(maxsize=16_384)(_parse)
 _parse_long = lru_cache(maxsize=256)(_parse)
 
