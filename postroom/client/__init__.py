@@ -1,0 +1,36 @@
+"""Queues and topics for Python applications.
+
+    with Postroom() as postroom:
+        orders = postroom.create_queue("orders")
+        orders.send("two coffees")
+        orders.work(lambda message: print(message.body))
+
+A refused call raises one of the classes in `postroom.kit.errors`.
+"""
+
+from postroom.client.attributes import Attributes
+from postroom.client.batches import BatchFailed
+from postroom.client.client import Postroom
+from postroom.client.messages import Message, NewMessage, PeekedMessage
+from postroom.client.queues import Depth, Queue, Redrive
+from postroom.client.topics import Subscription, Topic
+from postroom.client.tracing import trace_to_console
+from postroom.client.worker import Worker
+from postroom.kit.errors import PostroomError
+
+__all__ = [
+    "Attributes",
+    "BatchFailed",
+    "Depth",
+    "Message",
+    "NewMessage",
+    "PeekedMessage",
+    "Postroom",
+    "PostroomError",
+    "Queue",
+    "Redrive",
+    "Subscription",
+    "Topic",
+    "Worker",
+    "trace_to_console",
+]

@@ -1,0 +1,129 @@
+"""Where an application starts: connecting, and making or finding queues and topics."""
+
+from typing import Self
+
+from opentelemetry import trace
+
+from postroom.api.sns.v1 import service_pb2 as sns
+from postroom.api.sns.v1.service_pb2_grpc import TopicServiceStub
+from postroom.api.sns.v1.topic_pb2 import TopicSettings
+from postroom.api.sqs.v1 import service_pb2 as sqs
+from postroom.api.sqs.v1.queue_pb2 import DeadLetterPolicy, QueueSettings
+from postroom.api.sqs.v1.service_pb2_grpc import QueueServiceStub
+from postroom.client.connection import Connection
+from postroom.client.durations import duration
+from postroom.client.queues import Queue
+from postroom.client.topics import Topic
+from postroom.kit.addresses import Addresses
+from postroom.kit.errors import MissingField
+from postroom.kit.identity import DEFAULT_ACCOUNT, DEFAULT_REGION, checked_caller
+
+# What SQS assumes when a redrive policy gives no count.
+_DEFAULT_MAX_RECEIVE_COUNT = 10
+
+
+class Postroom:
+    """A connection to the server at `endpoint` or POSTROOM_ENDPOINT. Threads may share one."""
+
+    def __init__(
+        self,
+        endpoint: str | None = None,
+        *,
+        region: str = DEFAULT_REGION,
+        account: str = DEFAULT_ACCOUNT,
+        tracer_provider: trace.TracerProvider | None = None,
+    ) -> None:
+        addresses = Addresses.find(endpoint)
+        caller = checked_caller(account, region)
+        tracer = trace.get_tracer("postroom.client", tracer_provider=tracer_provider)
+        self._sqs = Connection(addresses.sqs, caller, tracer)
+        self._sns = Connection(addresses.sns, caller, tracer)
+        self._sqs_stub = QueueServiceStub(self._sqs.channel)
+        self._sns_stub = TopicServiceStub(self._sns.channel)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._sqs.channel.close()
+        self._sns.channel.close()
+
+    def create_queue(
+        self,
+        name: str,
+        *,
+        visibility_timeout: int | None = None,
+        delay: int | None = None,
+        retention: int | None = None,
+        receive_wait: int | None = None,
+        max_message_bytes: int | None = None,
+        dead_letter_queue: Queue | None = None,
+        max_receive_count: int | None = None,
+        content_based_deduplication: bool | None = None,
+    ) -> Queue:
+        """Make a queue, or find one that has these settings. A name in ".fifo" makes it FIFO."""
+        settings = QueueSettings(
+            visibility_timeout=duration(visibility_timeout, "visibility_timeout"),
+            delay=duration(delay, "delay"),
+            retention=duration(retention, "retention"),
+            receive_wait=duration(receive_wait, "receive_wait"),
+            max_message_bytes=max_message_bytes,
+            dead_letter_policy=_dead_letter_policy(dead_letter_queue, max_receive_count),
+            fifo=name.endswith(".fifo") or None,
+            content_based_deduplication=content_based_deduplication,
+        )
+        request = sqs.CreateQueueRequest(name=name, settings=settings)
+        return self._queue(self._sqs.call(self._sqs_stub.CreateQueue, request).queue.arn)
+
+    def queue(self, name_or_arn: str) -> Queue:
+        request = sqs.FindQueueRequest(queue=name_or_arn)
+        return self._queue(self._sqs.call(self._sqs_stub.FindQueue, request).arn)
+
+    def queues(self, prefix: str = "") -> list[Queue]:
+        request = sqs.ListQueuesRequest(name_prefix=prefix)
+        pages = self._sqs.pages(self._sqs_stub.ListQueues, request)
+        return [self._queue(arn) for page in pages for arn in page.queue_arns]
+
+    def create_topic(
+        self,
+        name: str,
+        *,
+        display_name: str | None = None,
+        max_message_bytes: int | None = None,
+        content_based_deduplication: bool | None = None,
+    ) -> Topic:
+        """Make a topic, or find one that has these settings. A name in ".fifo" makes it FIFO."""
+        settings = TopicSettings(
+            display_name=display_name,
+            max_message_bytes=max_message_bytes,
+            fifo=name.endswith(".fifo") or None,
+            content_based_deduplication=content_based_deduplication,
+        )
+        request = sns.CreateTopicRequest(name=name, settings=settings)
+        return self._topic(self._sns.call(self._sns_stub.CreateTopic, request).topic.arn)
+
+    def topic(self, name_or_arn: str) -> Topic:
+        request = sns.GetTopicRequest(topic=name_or_arn)
+        return self._topic(self._sns.call(self._sns_stub.GetTopic, request).topic.arn)
+
+    def topics(self) -> list[Topic]:
+        pages = self._sns.pages(self._sns_stub.ListTopics, sns.ListTopicsRequest())
+        return [self._topic(arn) for page in pages for arn in page.topic_arns]
+
+    def _queue(self, arn: str) -> Queue:
+        return Queue(arn, self._sqs, self._sqs_stub)
+
+    def _topic(self, arn: str) -> Topic:
+        return Topic(arn, self._sns, self._sns_stub)
+
+
+def _dead_letter_policy(queue: Queue | None, count: int | None) -> DeadLetterPolicy | None:
+    if queue:
+        count = _DEFAULT_MAX_RECEIVE_COUNT if count is None else count
+        return DeadLetterPolicy(queue_arn=queue.arn, max_receive_count=count)
+    if count is not None:
+        raise MissingField("is needed beside max_receive_count", "dead_letter_queue")
+    return None

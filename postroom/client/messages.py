@@ -1,0 +1,136 @@
+"""Messages on their way in, and on their way out."""
+
+import threading
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from dataclasses import KW_ONLY, dataclass
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from opentelemetry.trace import Span, SpanKind
+
+from postroom.api.sns.v1 import message_pb2 as sns
+from postroom.api.sqs.v1 import message_pb2 as sqs
+from postroom.api.sqs.v1.service_pb2 import ChangeVisibilityRequest, DeleteMessageRequest
+from postroom.client.attributes import Attributes, decode_attributes, encode_attributes
+from postroom.client.durations import duration
+from postroom.client.tracing import context_of, messaging_span
+from postroom.kit.errors import InvalidField
+from postroom.kit.telemetry.conventions import SQS, messaging
+
+if TYPE_CHECKING:
+    from postroom.client.queues import Queue
+
+
+@dataclass(frozen=True)
+class NewMessage:
+    """An entry of `send_many` or `publish_many` that is more than a body."""
+
+    body: str
+    _: KW_ONLY
+    attributes: Attributes | None = None
+    group_id: str | None = None
+    deduplication_id: str | None = None
+    # For queues only.
+    delay: float | None = None
+    # For topics only.
+    subject: str | None = None
+
+    def for_queue(self) -> sqs.NewMessage:
+        if self.subject is not None:
+            raise InvalidField("is for topics; a queue's messages have none", "subject")
+        return sqs.NewMessage(
+            body=self.body,
+            attributes=encode_attributes(self.attributes),
+            group_id=self.group_id,
+            deduplication_id=self.deduplication_id,
+            delay=duration(self.delay, "delay"),
+        )
+
+    def for_topic(self) -> sns.NewMessage:
+        if self.delay is not None:
+            raise InvalidField("is for queues; a topic cannot delay a message", "delay")
+        return sns.NewMessage(
+            body=self.body,
+            attributes=encode_attributes(self.attributes),
+            group_id=self.group_id,
+            deduplication_id=self.deduplication_id,
+            subject=self.subject,
+        )
+
+
+def new_messages(messages: Iterable[str | NewMessage]) -> list[NewMessage]:
+    if isinstance(messages, str):
+        raise TypeError("pass a list of messages; a str would be sent one character at a time")
+    return [each if isinstance(each, NewMessage) else NewMessage(each) for each in messages]
+
+
+class _QueuedMessage:
+    def __init__(self, message: sqs.Message, receive_count: int, send_time_ms: int) -> None:
+        self.id = message.id
+        self.body = message.body
+        self.attributes = decode_attributes(message.attributes)
+        self.group_id = message.group_id or None
+        self.sequence_number = message.sequence_number or None
+        self.dead_letter_source_arn = message.dead_letter_source_arn or None
+        self.receive_count = receive_count
+        self.send_time = datetime.fromtimestamp(send_time_ms / 1000, UTC)
+        # The OpenTelemetry context that the span which processes this message belongs under.
+        self.trace = context_of(message.trace)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.id}>"
+
+
+class PeekedMessage(_QueuedMessage):
+    """A message seen without being received."""
+
+    def __init__(self, peeked: sqs.PeekedMessage) -> None:
+        super().__init__(peeked.message, peeked.receive_count, peeked.send_time.ToMilliseconds())
+        # "available", "in_flight" or "delayed".
+        self.state = sqs.PeekedMessage.State.Name(peeked.state).removeprefix("STATE_").lower()
+
+
+class Message(_QueuedMessage):
+    """A received message. It comes back after its visibility timeout unless it is deleted."""
+
+    def __init__(self, queue: "Queue", received: sqs.ReceivedMessage) -> None:
+        super().__init__(received.message, received.receive_count, received.send_time_ms)
+        self.queue = queue
+        self.receipt_handle = received.receipt_handle
+        # True once it has been deleted, or `release` has been called.
+        self.is_settled = False
+        # A worker extends from another thread, and a late extension would undo a release.
+        self._changing_visibility = threading.Lock()
+
+    def delete(self) -> None:
+        request = DeleteMessageRequest(queue=self.queue.arn, receipt_handle=self.receipt_handle)
+        self.queue.connection.call(self.queue.stub.DeleteMessage, request)
+        self.is_settled = True
+
+    def release(self, delay: float = 0) -> None:
+        """Give the message back, to be received again after `delay` seconds."""
+        with self._changing_visibility:
+            # Set first, because the message can be received again before the reply arrives.
+            self.is_settled = True
+            self._hide_for(delay)
+
+    def extend(self, seconds: float) -> None:
+        """Keep the message hidden for `seconds` from now, unless it is already settled."""
+        with self._changing_visibility:
+            if not self.is_settled:
+                self._hide_for(seconds)
+
+    def processing(self) -> AbstractContextManager[Span]:
+        """A block that continues the message's trace, in a span named "process <queue>"."""
+        attributes = messaging(SQS, "process", self.queue.name, self.id)
+        tracer = self.queue.connection.tracer
+        return messaging_span(tracer, SpanKind.CONSUMER, attributes, self.trace)
+
+    def _hide_for(self, seconds: float) -> None:
+        request = ChangeVisibilityRequest(
+            queue=self.queue.arn,
+            receipt_handle=self.receipt_handle,
+            visibility_timeout=duration(seconds, "visibility_timeout"),
+        )
+        self.queue.connection.call(self.queue.stub.ChangeVisibility, request)

@@ -1,0 +1,132 @@
+"""A topic and its subscriptions, as an application holds them."""
+
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any
+
+from opentelemetry.trace import Span, SpanKind
+
+from postroom.api.delivery.v1.notification_pb2 import Protocol
+from postroom.api.sns.v1 import service_pb2 as sns
+from postroom.api.sns.v1 import subscription_pb2
+from postroom.api.sns.v1.message_pb2 import PublishEntry
+from postroom.api.sns.v1.service_pb2_grpc import TopicServiceStub
+from postroom.api.sns.v1.subscription_pb2 import SubscriptionSettings
+from postroom.client.attributes import Attributes
+from postroom.client.batches import in_batches
+from postroom.client.connection import Connection
+from postroom.client.messages import NewMessage, new_messages
+from postroom.client.queues import Queue
+from postroom.client.tracing import messaging_span
+from postroom.kit.arns import Arn
+from postroom.kit.errors import InvalidField
+from postroom.kit.telemetry.conventions import SNS, messaging
+
+
+@dataclass(frozen=True)
+class Subscription:
+    arn: str
+    # "sqs" for a queue, whose endpoint is its ARN.
+    protocol: str
+    endpoint: str
+    is_pending: bool
+    topic: "Topic"
+
+    def unsubscribe(self) -> None:
+        request = sns.UnsubscribeRequest(subscription_arn=self.arn)
+        self.topic.connection.call(self.topic.stub.Unsubscribe, request)
+
+
+@dataclass(frozen=True)
+class Topic:
+    arn: str
+    connection: Connection = field(repr=False, compare=False)
+    # With `connection.call`, reaches whatever the contract offers and this class does not.
+    stub: TopicServiceStub = field(repr=False, compare=False)
+
+    @property
+    def name(self) -> str:
+        return Arn.parse(self.arn).name
+
+    def publish(
+        self,
+        body: str,
+        *,
+        attributes: Attributes | None = None,
+        subject: str | None = None,
+        group_id: str | None = None,
+        deduplication_id: str | None = None,
+    ) -> str:
+        """Store a message for every subscriber, and give its id."""
+        message = NewMessage(
+            body,
+            attributes=attributes,
+            subject=subject,
+            group_id=group_id,
+            deduplication_id=deduplication_id,
+        )
+        request = sns.PublishRequest(topic=self.arn, message=message.for_topic())
+        with self._publishing() as span:
+            message_id = self.connection.call(self.stub.Publish, request).message_id
+            span.set_attribute("messaging.message.id", message_id)
+        return message_id
+
+    def publish_many(self, messages: Iterable[str | NewMessage]) -> list[str]:
+        """Publish any number of messages in order, and give their ids. See BatchFailed."""
+
+        def publish_batch(batch: list[PublishEntry]) -> list[str]:
+            request = sns.PublishBatchRequest(topic=self.arn, entries=batch)
+            results = self.connection.call(self.stub.PublishBatch, request).results
+            return [result.message_id for result in results]
+
+        entries = [PublishEntry(message=each.for_topic()) for each in new_messages(messages)]
+        with self._publishing() as span:
+            span.set_attribute("messaging.batch.message_count", len(entries))
+            return in_batches(entries, publish_batch)
+
+    def subscribe(
+        self,
+        queue: Queue,
+        *,
+        raw: bool = False,
+        filter: Mapping[str, Any] | None = None,
+        body_filter: Mapping[str, Any] | None = None,
+        dead_letter_queue: Queue | None = None,
+    ) -> Subscription:
+        """Copy messages to a queue: bare if `raw`, and otherwise in SNS's JSON envelope.
+
+        `filter` is an SNS filter policy for the attributes, and `body_filter` one for a JSON body.
+        """
+        settings = SubscriptionSettings(
+            raw_delivery=raw,
+            dead_letter_queue_arn=dead_letter_queue.arn if dead_letter_queue else None,
+        )
+        if filter and body_filter:
+            raise InvalidField("cannot be combined with filter", "body_filter")
+        if policy := filter or body_filter:
+            settings.filter_policy = json.dumps(dict(policy))
+        if body_filter:
+            settings.filter_scope = SubscriptionSettings.FILTER_SCOPE_BODY
+        request = sns.SubscribeRequest(
+            topic=self.arn, protocol=Protocol.PROTOCOL_SQS, endpoint=queue.arn, settings=settings
+        )
+        return self._subscription(self.connection.call(self.stub.Subscribe, request).subscription)
+
+    def subscriptions(self) -> list[Subscription]:
+        request = sns.ListSubscriptionsRequest(topic=self.arn)
+        pages = self.connection.pages(self.stub.ListSubscriptions, request)
+        return [self._subscription(each) for page in pages for each in page.subscriptions]
+
+    def delete(self) -> None:
+        """Delete the topic and its subscriptions. What was published is still delivered."""
+        self.connection.call(self.stub.DeleteTopic, sns.DeleteTopicRequest(topic=self.arn))
+
+    def _subscription(self, held: subscription_pb2.Subscription) -> Subscription:
+        protocol = Protocol.Name(held.protocol).removeprefix("PROTOCOL_").lower()
+        return Subscription(held.arn, protocol, held.endpoint, held.pending, self)
+
+    def _publishing(self) -> AbstractContextManager[Span]:
+        attributes = messaging(SNS, "publish", self.name)
+        return messaging_span(self.connection.tracer, SpanKind.PRODUCER, attributes)
