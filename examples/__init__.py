@@ -1,0 +1,1 @@
+"""Small, real applications that use Postroom through its public interfaces."""

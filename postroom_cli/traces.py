@@ -1,0 +1,43 @@
+"""Reading a trace back from the console."""
+
+import http.client
+import time
+from collections import Counter
+from contextlib import closing
+
+import msgspec
+
+from console_service.views import SpanView, TraceView
+
+_PATIENCE = 10
+
+
+def read_trace(console_address: str, trace_id: str) -> list[SpanView]:
+    """The spans that the store holds now, which may be none."""
+    with closing(http.client.HTTPConnection(console_address, timeout=_PATIENCE)) as console:
+        console.request("GET", f"/api/traces/{trace_id}")
+        response = console.getresponse()
+        if response.status != http.client.OK:
+            return []
+        return msgspec.json.decode(response.read(), type=TraceView).spans
+
+
+def read_finished_trace(console_address: str, trace_id: str) -> list[SpanView]:
+    """Each process exports in its own time, so wait a little for the spans still on their way."""
+    deadline = time.monotonic() + _PATIENCE
+    while True:
+        spans = read_trace(console_address, trace_id)
+        if _is_whole(spans) or time.monotonic() > deadline:
+            return spans
+        time.sleep(0.05)
+
+
+def _is_whole(spans: list[SpanView]) -> bool:
+    """Every span has its parent, and every message that was processed its wait and its delete."""
+    known = {None, *(span.span_id for span in spans)}
+    done = Counter(span.name.partition(" ")[0] for span in spans if span.status != "error")
+    return (
+        bool(spans)
+        and all(span.parent_span_id in known for span in spans)
+        and done["process"] <= min(done["wait"], done["delete"])
+    )

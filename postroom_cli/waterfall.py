@@ -1,0 +1,87 @@
+"""A trace in the terminal: a row for each span, under its parent, with a bar for when it ran."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from console_service.views import SpanView
+
+_NARROWEST_BARS = 12
+_WIDEST_BARS = 60
+_LONGEST_SERVICE = 24
+_DURATION_WIDTH = len("999.9 ms")
+_GAP = "  "
+
+
+def waterfall(spans: Sequence[SpanView], width: int) -> Text:
+    rows = [(span, guides + _printable(_short_name(span))) for span, guides in _as_tree(spans)]
+    start = min(span.start_time_us for span in spans)
+    total = max(1, max(span.end_time_us for span in spans) - start)
+
+    service_width = min(_LONGEST_SERVICE, max(cell_len(span.service) for span in spans))
+    room = width - service_width - _DURATION_WIDTH - 3 * len(_GAP)
+    label_width = max(1, min(room - _NARROWEST_BARS, max(cell_len(label) for _, label in rows)))
+    bars_width = max(_NARROWEST_BARS, min(_WIDEST_BARS, room - label_width))
+
+    lines = []
+    for span, label in rows:
+        first = min(bars_width - 1, (span.start_time_us - start) * bars_width // total)
+        last = round((span.end_time_us - start) * bars_width / total)
+        block, style = _look(span)
+        cells = (
+            _fitted(label, label_width, style),
+            _fitted(_printable(span.service), service_width, "dim"),
+            Text(_duration(span.end_time_us - span.start_time_us).rjust(_DURATION_WIDTH)),
+            Text(" " * first + block * max(1, last - first), style),
+        )
+        lines.append(Text(_GAP).join(cells))
+    lines.append(Text(f"{len(spans)} spans in {_duration(total)}. ░ is time in a queue.", "dim"))
+    return Text("\n").join(lines)
+
+
+def _as_tree(spans: Sequence[SpanView]) -> Iterator[tuple[SpanView, str]]:
+    """Each span after its parent, with the lines that join them. One with no parent is a root."""
+    ids = {span.span_id for span in spans}
+    children: dict[str | None, list[SpanView]] = defaultdict(list)
+    for span in sorted(spans, key=lambda span: span.start_time_us):
+        children[span.parent_span_id if span.parent_span_id in ids else None].append(span)
+    # A stack in place of recursion: a message passed on and on makes a very deep trace.
+    stack = [(root, "", "") for root in reversed(children[None])]
+    while stack:
+        span, guides, indent = stack.pop()
+        yield span, guides
+        for from_last, child in enumerate(reversed(children[span.span_id])):
+            branch, trunk = ("├ ", "│ ") if from_last else ("└ ", "  ")
+            stack.append((child, indent + branch, indent + trunk))
+
+
+def _short_name(span: SpanView) -> str:
+    """An RPC is named for its package, service and method. The last says enough."""
+    return span.name.rpartition("/")[2] if "rpc.method" in span.attributes else span.name
+
+
+def _look(span: SpanView) -> tuple[str, str]:
+    if span.status == "error":
+        return "!", "red"
+    if span.name.startswith("wait "):
+        return "░", "yellow"
+    return "█", "green" if span.kind == "consumer" else ""
+
+
+def _duration(microseconds: int) -> str:
+    if microseconds < 999_950:
+        return f"{microseconds / 1e3:.1f} ms"
+    return f"{microseconds / 1e6:.2f} s"
+
+
+def _fitted(text: str, width: int, style: str) -> Text:
+    cell = Text(text, style)
+    cell.truncate(width, overflow="ellipsis", pad=True)
+    return cell
+
+
+def _printable(text: str) -> str:
+    """Anyone can send a span, and its name must not reach the terminal as a command."""
+    return "".join(each if each.isprintable() else "\N{REPLACEMENT CHARACTER}" for each in text)
