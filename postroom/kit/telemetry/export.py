@@ -4,16 +4,19 @@ Each destination has a bounded queue and a thread of its own, so one that is slo
 the spans it misses and nothing else.
 """
 
+import http.client
 import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Sequence
+from contextlib import closing
 
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
+
+from postroom.kit.errors import StartupError
 
 logger = logging.getLogger(__name__)
 
@@ -27,11 +30,12 @@ class Telemetry:
     """One process's way out for spans. Each service in it gets a provider under its own name."""
 
     def __init__(self, console_url: str) -> None:
-        # The exporters log every retry. `_Destination` says once what they would keep saying.
-        logging.getLogger("opentelemetry.exporter").setLevel(logging.CRITICAL)
-        destinations = [_Destination(console_url, lambda: _console_exporter(console_url))]
+        # The SDK logs every retry, and a full queue. `_Destination` says once what went wrong.
+        for noisy in ("opentelemetry.exporter", "opentelemetry.sdk._shared_internal"):
+            logging.getLogger(noisy).setLevel(logging.CRITICAL)
+        destinations = [_Destination(console_url, _ConsoleExporter(console_url))]
         if collector := _otlp_setting("ENDPOINT"):
-            destinations.append(_Destination(collector.rpartition("@")[2], _collector_exporter))
+            destinations.append(_Destination(collector.rpartition("@")[2], _collector_exporter()))
         if os.environ.get("OTEL_TRACES_EXPORTER") == "none":
             destinations = []
         self._processors = [
@@ -44,6 +48,14 @@ class Telemetry:
             )
             for destination in destinations
         ]
+        # Started now, because `close` may run at exit, when Python 3.12 starts no new thread.
+        self._closing = threading.Event()
+        self._closers = [
+            threading.Thread(target=self._shut_down_when_closing, args=(each,), daemon=True)
+            for each in self._processors
+        ]
+        for closer in self._closers:
+            closer.start()
 
     def provider(self, service_name: str) -> TracerProvider:
         resource = Resource.create({"service.name": service_name})
@@ -55,35 +67,56 @@ class Telemetry:
     def close(self) -> None:
         """Send what is queued, giving up soon on a destination that does not answer."""
         deadline = time.monotonic() + _PATIENCE_AT_EXIT
-        closers = [threading.Thread(target=each.shutdown, daemon=True) for each in self._processors]
-        for closer in closers:
-            closer.start()
-        for closer in closers:
+        self._closing.set()
+        for closer in self._closers:
             closer.join(max(0, deadline - time.monotonic()))
+
+    def _shut_down_when_closing(self, processor: BatchSpanProcessor) -> None:
+        self._closing.wait()
+        processor.shutdown()  # type: ignore[no-untyped-call]
 
 
 class _Destination(SpanExporter):
-    """An exporter that is imported on first use, and that logs one line for each outage."""
+    """An exporter that logs one line for each outage."""
 
-    def __init__(self, url: str, make_exporter: Callable[[], SpanExporter]) -> None:
+    def __init__(self, url: str, exporter: SpanExporter) -> None:
         self._url = url
-        self._make_exporter = make_exporter
+        self._exporter = exporter
         self._is_failing = False
 
-    @cached_property
-    def _exporter(self) -> SpanExporter:
-        return self._make_exporter()
-
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
-        result = self._exporter.export(spans)
+        try:
+            result, cause = self._exporter.export(spans), ""
+        except Exception as error:
+            result, cause = SpanExportResult.FAILURE, f" ({error})"
         failed = result is SpanExportResult.FAILURE
         if failed and not self._is_failing:
-            logger.warning("Cannot send spans to %s. They are dropped until it answers.", self._url)
+            logger.warning(
+                "Cannot send spans to %s%s. They are dropped until it answers.", self._url, cause
+            )
         self._is_failing = failed
         return result
 
     def shutdown(self) -> None:
-        """There is nothing to release that the process's exit does not."""
+        self._exporter.shutdown()
+
+
+class _ConsoleExporter(SpanExporter):
+    """Not the stock exporter, which would use the collector's API key and any web proxy."""
+
+    def __init__(self, console_url: str) -> None:
+        self._address = console_url.removeprefix("http://")
+
+    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+
+        body = encode_spans(spans).SerializeToString()
+        with closing(
+            http.client.HTTPConnection(self._address, timeout=_CONSOLE_TIMEOUT)
+        ) as console:
+            console.request("POST", "/v1/traces", body, {"Content-Type": "application/x-protobuf"})
+            was_taken = console.getresponse().status == http.client.OK
+        return SpanExportResult.SUCCESS if was_taken else SpanExportResult.FAILURE
 
 
 def _otlp_setting(name: str) -> str | None:
@@ -92,17 +125,18 @@ def _otlp_setting(name: str) -> str | None:
     )
 
 
-def _console_exporter(console_url: str) -> SpanExporter:
-    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-
-    return OTLPSpanExporter(endpoint=f"{console_url}/v1/traces", timeout=_CONSOLE_TIMEOUT)
-
-
 def _collector_exporter() -> SpanExporter:
-    if _otlp_setting("PROTOCOL") == "grpc":
-        from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as over_grpc
+    """Imported only when a collector is named, to keep the usual start quick."""
+    match _otlp_setting("PROTOCOL") or "http/protobuf":
+        case "grpc":
+            from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as over_grpc
 
-        return over_grpc.OTLPSpanExporter()
-    from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
+            return over_grpc.OTLPSpanExporter()
+        case "http/protobuf":
+            from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
 
-    return over_http.OTLPSpanExporter()
+            return over_http.OTLPSpanExporter()
+        case other:
+            raise StartupError(
+                f"OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf or grpc, not {other!r}."
+            )

@@ -1,0 +1,9 @@
+import pytest
+
+from tests.console.support import running_console
+
+
+@pytest.fixture
+def console(tmp_path):
+    with running_console(tmp_path / "console") as console:
+        yield console
