@@ -3,6 +3,7 @@
 from collections.abc import Sized
 
 from google.protobuf.duration_pb2 import Duration
+from google.protobuf.message import Message
 
 from postroom.kit.clock import to_seconds
 from postroom.kit.errors import InvalidField, InvalidSetting, PostroomError
@@ -31,6 +32,21 @@ def whole_seconds_setting(duration: Duration, low: int, high: int, field: str) -
     seconds = seconds_in_range(duration, low, high, field, InvalidSetting)
     if duration.nanos:
         raise InvalidSetting(f"must be whole seconds, not {seconds:g}", field)
+
+
+def short_text_setting(text: str, longest: int, field: str) -> None:
+    if len(text) > longest or any(character < " " for character in text):
+        raise InvalidSetting(
+            f"must be up to {longest} characters, with no control characters", field
+        )
+
+
+def known_enum_values(settings: Message) -> None:
+    """Protobuf lets any number into an enum field, and zero stands for none of its values."""
+    for field, value in settings.ListFields():
+        if field.enum_type and (value == 0 or value not in field.enum_type.values_by_number):
+            names = ", ".join(each.name for each in field.enum_type.values if each.number)
+            raise InvalidSetting(f"must be one of {names}", field.name)
 
 
 def batch_size(entries: Sized, field: str = "entries") -> None:

@@ -63,7 +63,7 @@ class PostroomError(Exception):
                 return _BY_REASON.get(info.reason, Internal)(problem, field)
         # No service saw the call: gRPC itself turned it away.
         if error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
-            return BatchTooLarge("the request is larger than the 4 MiB allowed")
+            return InvalidField("the request is larger than the 4 MiB allowed")
         if error.code() == grpc.StatusCode.UNIMPLEMENTED:
             return Unsupported("the service at that address has no such method")
         return Unavailable(f"the service did not answer ({error.code().name}: {error.details()})")

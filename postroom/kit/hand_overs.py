@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from postroom.kit.clock import DAY
 from postroom.kit.database import Transaction
+from postroom.kit.errors import InvalidField
 
 # Well past the 23 days for which the most patient sender retries.
 _DAYS_REMEMBERED = 90
@@ -34,6 +35,11 @@ def next_position(last: int, now: float) -> int:
 def sequence_number(position: int) -> str:
     """A position in the 20 digits that AWS's sequence numbers have."""
     return str(2**64 + 256 * position)
+
+
+def check_stream(stream: str) -> None:
+    if not 1 <= len(stream) <= 1024:
+        raise InvalidField(f"must be 1 to 1024 characters, not {len(stream)}", "stream")
 
 
 async def last_accepted(tx: Transaction, stream: str) -> Place:

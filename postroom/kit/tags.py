@@ -36,3 +36,10 @@ def without_tags(stored: str, keys: Iterable[str]) -> str:
     for key in keys:
         tags.pop(key, None)
     return msgspec.json.encode(tags).decode()
+
+
+def as_condition_keys(stored: str) -> dict[str, str]:
+    """The tags as an access policy's conditions name them."""
+    if stored == NONE:
+        return {}
+    return {f"aws:ResourceTag/{key}": value for key, value in read(stored).items()}

@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 # Columns are read by position.
-Row = Sequence[Any]
+Row = tuple[Any, ...]
 
 
 class Transaction(ABC):

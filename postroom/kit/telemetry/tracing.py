@@ -78,6 +78,8 @@ class Span:
 
     def set(self, attributes: Attributes) -> None: ...
 
+    def event(self, name: str, attributes: Attributes) -> None: ...
+
     def fail(self, error_type: str, description: str = "") -> None: ...
 
     def discard(self) -> None:
@@ -110,6 +112,9 @@ class _RecordedSpan(Span):
 
     def set(self, attributes: Attributes) -> None:
         self._span.set_attributes(attributes)
+
+    def event(self, name: str, attributes: Attributes) -> None:
+        self._span.add_event(name, attributes)
 
     def fail(self, error_type: str, description: str = "") -> None:
         self._span.set_attribute("error.type", error_type)

@@ -174,6 +174,7 @@ class Notification(_message.Message):
     TOKEN_FIELD_NUMBER: _builtins.int
     TRACE_FIELD_NUMBER: _builtins.int
     PUBLISHER_FIELD_NUMBER: _builtins.int
+    PER_PROTOCOL_FIELD_NUMBER: _builtins.int
     SIGNATURE_VERSION_FIELD_NUMBER: _builtins.int
     DISPLAY_NAME_FIELD_NUMBER: _builtins.int
     KMS_KEY_ID_FIELD_NUMBER: _builtins.int
@@ -196,6 +197,8 @@ class Notification(_message.Message):
     """On the two kinds of confirmation: what ConfirmSubscription takes."""
     publisher: _builtins.str
     """The ARN of whoever published it."""
+    per_protocol: _builtins.bool
+    """It was published with a body for each protocol, so subscribers are not sent its attributes."""
     signature_version: _builtins.int
     """1 signs the envelope with SHA-1, and 2 with SHA-256."""
     display_name: _builtins.str
@@ -235,6 +238,7 @@ class Notification(_message.Message):
         token: _builtins.str = ...,
         trace: _attributes_pb2.TraceContext | None = ...,
         publisher: _builtins.str = ...,
+        per_protocol: _builtins.bool = ...,
         signature_version: _builtins.int = ...,
         display_name: _builtins.str = ...,
         kms_key_id: _builtins.str = ...,
@@ -243,7 +247,7 @@ class Notification(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["publish_time", b"publish_time", "topic_delivery_policy", b"topic_delivery_policy", "trace", b"trace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "body", b"body", "deduplication_id", b"deduplication_id", "display_name", b"display_name", "group_id", b"group_id", "kind", b"kind", "kms_key_id", b"kms_key_id", "message_id", b"message_id", "publish_time", b"publish_time", "publisher", b"publisher", "replayed", b"replayed", "sequence_number", b"sequence_number", "signature_version", b"signature_version", "status_logging", b"status_logging", "subject", b"subject", "token", b"token", "topic_arn", b"topic_arn", "topic_delivery_policy", b"topic_delivery_policy", "trace", b"trace", "variants", b"variants"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "body", b"body", "deduplication_id", b"deduplication_id", "display_name", b"display_name", "group_id", b"group_id", "kind", b"kind", "kms_key_id", b"kms_key_id", "message_id", b"message_id", "per_protocol", b"per_protocol", "publish_time", b"publish_time", "publisher", b"publisher", "replayed", b"replayed", "sequence_number", b"sequence_number", "signature_version", b"signature_version", "status_logging", b"status_logging", "subject", b"subject", "token", b"token", "topic_arn", b"topic_arn", "topic_delivery_policy", b"topic_delivery_policy", "trace", b"trace", "variants", b"variants"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

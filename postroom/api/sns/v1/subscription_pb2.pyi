@@ -56,6 +56,7 @@ class Subscription(_message.Message):
     PRINCIPAL_FIELD_NUMBER: _builtins.int
     PENDING_FIELD_NUMBER: _builtins.int
     CONFIRMATION_WAS_AUTHENTICATED_FIELD_NUMBER: _builtins.int
+    AUTHENTICATE_ON_UNSUBSCRIBE_FIELD_NUMBER: _builtins.int
     REPLAY_STATE_FIELD_NUMBER: _builtins.int
     arn: _builtins.str
     """"<topic ARN>:<UUID>"."""
@@ -70,7 +71,9 @@ class Subscription(_message.Message):
     dropped.
     """
     confirmation_was_authenticated: _builtins.bool
-    """True if only the topic's or the subscription's owner can unsubscribe it, and a link cannot."""
+    """True if it needed no confirmation, or was confirmed with authenticate_on_unsubscribe."""
+    authenticate_on_unsubscribe: _builtins.bool
+    """True if only the topic's or the subscription's owner can end it, and a link cannot."""
     replay_state: Global___Subscription.ReplayState.ValueType
     """Set once there is a replay policy."""
     @_builtins.property
@@ -87,11 +90,12 @@ class Subscription(_message.Message):
         principal: _builtins.str = ...,
         pending: _builtins.bool = ...,
         confirmation_was_authenticated: _builtins.bool = ...,
+        authenticate_on_unsubscribe: _builtins.bool = ...,
         replay_state: Global___Subscription.ReplayState.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arn", b"arn", "confirmation_was_authenticated", b"confirmation_was_authenticated", "endpoint", b"endpoint", "owner", b"owner", "pending", b"pending", "principal", b"principal", "protocol", b"protocol", "replay_state", b"replay_state", "settings", b"settings", "topic_arn", b"topic_arn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arn", b"arn", "authenticate_on_unsubscribe", b"authenticate_on_unsubscribe", "confirmation_was_authenticated", b"confirmation_was_authenticated", "endpoint", b"endpoint", "owner", b"owner", "pending", b"pending", "principal", b"principal", "protocol", b"protocol", "replay_state", b"replay_state", "settings", b"settings", "topic_arn", b"topic_arn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -57,7 +57,7 @@ class Move(_message.Message):
         DESCRIPTOR: _descriptor.EnumDescriptor
         FAILURE_UNSPECIFIED: Move._Failure.ValueType  # 0
         FAILURE_QUEUE_NOT_FOUND: Move._Failure.ValueType  # 1
-        """The source or the destination was deleted."""
+        """The destination was deleted."""
         FAILURE_UNKNOWN_SOURCE: Move._Failure.ValueType  # 2
         """A message was sent straight to the dead-letter queue, so it has no source to return to."""
         FAILURE_TIMED_OUT: Move._Failure.ValueType  # 3
@@ -66,7 +66,7 @@ class Move(_message.Message):
     class Failure(_Failure, metaclass=_FailureEnumTypeWrapper): ...
     FAILURE_UNSPECIFIED: Move.Failure.ValueType  # 0
     FAILURE_QUEUE_NOT_FOUND: Move.Failure.ValueType  # 1
-    """The source or the destination was deleted."""
+    """The destination was deleted."""
     FAILURE_UNKNOWN_SOURCE: Move.Failure.ValueType  # 2
     """A message was sent straight to the dead-letter queue, so it has no source to return to."""
     FAILURE_TIMED_OUT: Move.Failure.ValueType  # 3

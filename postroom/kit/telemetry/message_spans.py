@@ -1,0 +1,65 @@
+"""The spans that a service adds to a message's own trace."""
+
+from collections.abc import Sequence
+
+from opentelemetry.trace import SpanKind
+
+from postroom.api.common.v1.attributes_pb2 import TraceContext
+from postroom.kit.telemetry.conventions import messaging
+from postroom.kit.telemetry.tracing import Span, Tracer
+
+
+class MessageSpans:
+    """The spans of one piece of work, one for each sampled message that it touches.
+
+    As a context manager around a transaction, it ends them all when the commit is done.
+    """
+
+    def __init__(self, tracer: Tracer, system: dict[str, str]) -> None:
+        self._tracer = tracer
+        self._system = system
+        self._open: list[Span] = []
+
+    def start(
+        self,
+        operation: str,
+        destination: str,
+        message_id: str,
+        parent: Span,
+        kind: SpanKind = SpanKind.INTERNAL,
+        *,
+        links: Sequence[Span] = (),
+        start_time: float | None = None,
+    ) -> Span:
+        """A message's trace may begin where it is produced, and nowhere else."""
+        if parent.traceparent and not parent.sampled:
+            return parent
+        span = self._tracer.start(
+            f"{operation} {destination}",
+            parent,
+            kind,
+            may_be_root=kind is SpanKind.PRODUCER,
+            links=links,
+            start_time=start_time,
+        )
+        if span.sampled:
+            span.set(messaging(self._system, operation, destination, message_id))
+            self._open.append(span)
+        return span
+
+    def discard(self) -> None:
+        for span in self._open:
+            span.discard()
+
+    def __enter__(self) -> "MessageSpans":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        for span in self._open:
+            span.end(error)
+
+
+def parent_of(trace: TraceContext, call_span: Span) -> Span:
+    """A message's own context if it brings one, and otherwise that of the call that carries it."""
+    own = Span.read(trace) if trace.traceparent else call_span
+    return own if own.traceparent else call_span

@@ -1,0 +1,136 @@
+"""Putting messages into a queue and taking them out.
+
+Every path goes through here, so that the queue's size, its groups' turns and the receives that
+wait on it stay in step with its messages.
+"""
+
+import time
+from collections.abc import Iterable, Sequence
+
+from postroom.api.sqs.v1.message_pb2 import Message
+from postroom.kit import hand_overs
+from postroom.kit.database import Transaction
+from postroom.kit.rpc.methods import MAX_RPC_BYTES
+from postroom.kit.runtime import Runtime
+from postroom.kit.telemetry.tracing import Span
+from sqs_service.queue import Queue
+from sqs_service.store import backlogs, groups, messages
+from sqs_service.store.messages import NewRow, Row
+
+# Leaves room in a reply for a receipt handle and the like beside each of 1,000 messages.
+MAX_BYTES_AT_ONCE = MAX_RPC_BYTES - 256 * 1024
+
+
+def new_row(
+    runtime: Runtime, queue: Queue, message: Message, span: Span, now: float, delay: float
+) -> NewRow:
+    """Seal a message, with `span` as the parent of whatever happens to it next."""
+    span.write(message.trace)
+    traceparent, traced_at = (span.traceparent, time.time()) if span.sampled else (None, None)
+    payload = runtime.keys.seal(message.SerializeToString(), queue.behaviour.key_name)
+    return NewRow(
+        queue.backlog_id,
+        message.group_id,
+        now + delay,
+        now,
+        0,
+        now,
+        message.id,
+        traceparent,
+        traced_at,
+        payload,
+    )
+
+
+async def reserve_positions(tx: Transaction, queue: Queue, count: int, now: float) -> range:
+    """Positions for the sequence numbers of a FIFO queue's next messages."""
+    backlog = await backlogs.lock(tx, queue.backlog_id)
+    first = hand_overs.next_position(backlog.last_position if backlog else 0, now)
+    await backlogs.set_last_position(tx, queue.backlog_id, first + count)
+    return range(first, first + count)
+
+
+async def renumber(tx: Transaction, queue: Queue, arriving: list[Message], now: float) -> None:
+    """Prepare messages that come to a FIFO queue from another. None of them is a duplicate."""
+    positions = await reserve_positions(tx, queue, len(arriving), now)
+    for message, position in zip(arriving, positions, strict=True):
+        message.sequence_number = hand_overs.sequence_number(position)
+        message.deduplication_id = message.id
+
+
+async def add(tx: Transaction, runtime: Runtime, queue: Queue, rows: Sequence[NewRow]) -> None:
+    if not rows:
+        return
+    await messages.insert(tx, rows)
+    await backlogs.resize(tx, queue.backlog_id, len(rows))
+    turns: dict[str, float] = {}
+    for row in rows:
+        turns[row.group_id] = min(row.visible_at, turns.get(row.group_id, row.visible_at))
+    runtime.wake_after_commit(tx, queue.arn, min(turns.values()))
+    turns.pop("", None)
+    if turns and queue.behaviour.fifo:
+        # A group that exists already takes its turn from its head, which these are behind.
+        await groups.add_if_new(tx, queue.backlog_id, turns)
+    elif turns:
+        await groups.bring_turns_forward(tx, queue.backlog_id, turns)
+
+
+async def remove(
+    tx: Transaction, runtime: Runtime, queue: Queue, ids: list[int]
+) -> Sequence[Sequence[str]]:
+    """Gives the group id, message id and traceparent of each message that was still there."""
+    removed = await messages.delete(tx, queue.backlog_id, ids)
+    if removed:
+        await backlogs.resize(tx, queue.backlog_id, -len(removed))
+        if group_ids := {row[0] for row in removed if row[0]}:
+            await requeue_groups(tx, runtime, queue, group_ids)
+    return removed
+
+
+async def requeue_groups(
+    tx: Transaction, runtime: Runtime, queue: Queue, group_ids: Iterable[str]
+) -> None:
+    """Work out the next turn of groups whose messages changed. They go to the back of the line."""
+    await backlogs.lock(tx, queue.backlog_id)
+    now, emptied = runtime.clock.now(), []
+    for group_id in group_ids:
+        if queue.behaviour.fifo:
+            head = await messages.head_of_group(tx, queue.backlog_id, group_id, 1)
+            ready_at = head[0].visible_at if head else None
+        else:
+            ready_at = await messages.first_visible_at(tx, queue.backlog_id, group_id)
+        if ready_at is None:
+            emptied.append(group_id)
+        else:
+            await groups.set_turn(tx, queue.backlog_id, group_id, max(ready_at, now))
+            runtime.wake_after_commit(tx, queue.arn, ready_at)
+    if emptied:
+        await groups.delete(tx, queue.backlog_id, emptied)
+
+
+async def next_available_at(tx: Transaction, queue: Queue) -> float | None:
+    times = (
+        await messages.first_visible_at(tx, queue.backlog_id, ""),
+        await groups.next_turn_at(tx, queue.backlog_id),
+    )
+    return min((each for each in times if each is not None), default=None)
+
+
+def that_fit(rows: list[Row], wanted_bytes: int = MAX_BYTES_AT_ONCE) -> list[Row]:
+    """The first rows, up to the one that reaches `wanted_bytes`, and no more than a reply holds."""
+    total = 0
+    for count, row in enumerate(rows):
+        if count and (total >= wanted_bytes or total + row.size > MAX_BYTES_AT_ONCE):
+            return rows[:count]
+        total += row.size
+    return rows
+
+
+async def unseal(tx: Transaction, runtime: Runtime, rows: list[Row]) -> list[tuple[Row, Message]]:
+    """Each row's message, leaving out any that another transaction has just deleted."""
+    payloads = await messages.payloads(tx, [row.id for row in rows])
+    return [
+        (row, Message.FromString(runtime.keys.unseal(payloads[row.id])))
+        for row in rows
+        if row.id in payloads
+    ]

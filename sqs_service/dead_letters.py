@@ -1,0 +1,73 @@
+"""Dead-letter queues, which take the messages that consumers keep failing to delete."""
+
+from postroom.api.admin.v1.service_pb2 import HistoryEvent
+from postroom.api.sqs.v1.queue_pb2 import DeadLetterSourcePolicy, QueueSettings
+from postroom.kit import history
+from postroom.kit.arns import Arn
+from postroom.kit.database import Transaction
+from postroom.kit.errors import InvalidField
+from postroom.kit.runtime import Runtime
+from postroom.kit.telemetry.message_spans import MessageSpans
+from postroom.kit.telemetry.tracing import Span
+from sqs_service import backlog, retention
+from sqs_service.queue import Queue
+from sqs_service.store import queues
+from sqs_service.store.messages import Row
+
+
+async def check_target(tx: Transaction, source: Arn, settings: QueueSettings) -> None:
+    if not settings.HasField("dead_letter_policy"):
+        return
+    field = "dead_letter_policy"
+    identity = Arn.parse(settings.dead_letter_policy.queue_arn, field)
+    if (identity.region, identity.account) != (source.region, source.account):
+        raise InvalidField("must name a queue of the same account and region", field)
+    target = await queues.find(tx, identity)
+    if target is None:
+        raise InvalidField(f"names a queue that does not exist: {identity}", field)
+    if target.behaviour.fifo != settings.fifo:
+        raise InvalidField("must name a queue of the same kind, FIFO or standard", field)
+    sources = target.settings.dead_letter_source_policy
+    is_listed = str(source) in sources.source_queue_arns
+    if sources.permission == DeadLetterSourcePolicy.PERMISSION_DENY_ALL or (
+        sources.permission == DeadLetterSourcePolicy.PERMISSION_BY_QUEUE and not is_listed
+    ):
+        raise InvalidField(
+            f"names {target.name}, which does not accept this queue's dead letters", field
+        )
+
+
+async def move(
+    tx: Transaction, runtime: Runtime, spans: MessageSpans, source: Queue, rows: list[Row]
+) -> bool:
+    """Move some of these messages. False if there is nowhere to put them, so they stay."""
+    target = await queues.find(tx, Arn.parse(source.settings.dead_letter_policy.queue_arn))
+    if target is None or target.arn == source.arn:
+        return False
+    now, rows = runtime.clock.now(), backlog.that_fit(rows)
+    dying = await backlog.unseal(tx, runtime, rows)
+    if target.behaviour.fifo:
+        await backlog.renumber(tx, target, [message for _, message in dying], now)
+    new_rows = []
+    for row, message in dying:
+        message.dead_letter_source_arn = source.arn
+        span = spans.start("dead-letter", source.name, message.id, Span.read(message.trace))
+        span.set(
+            {"postroom.dead_letter_queue": target.name, "postroom.receive_count": row.receive_count}
+        )
+        new_row = backlog.new_row(runtime, target, message, span, now, delay=0)._replace(
+            receive_count=row.receive_count,
+            first_received_at=row.first_received_at,
+            # On a standard queue, the time already spent counts against the target's retention.
+            sent_at=now if target.behaviour.fifo else row.sent_at,
+        )
+        new_rows.append(new_row)
+    await backlog.remove(tx, runtime, source, [row.id for row in rows])
+    await backlog.add(tx, runtime, target, new_rows)
+    first_expiry = min(row.sent_at for row in new_rows) + target.behaviour.retention
+    await retention.sweep_by(tx, runtime, target, first_expiry)
+    message_ids = [row.message_id for row in rows]
+    await history.record(
+        tx, message_ids, HistoryEvent.KIND_DEAD_LETTERED, source.arn, target.arn, now
+    )
+    return True

@@ -1,0 +1,40 @@
+"""Looking at a queue without changing it."""
+
+from postroom.api.sqs.v1.message_pb2 import PeekedMessage
+from postroom.api.sqs.v1.queue_pb2 import QueueDepth
+from postroom.kit.clock import to_timestamp
+from postroom.kit.database import Transaction
+from postroom.kit.runtime import Runtime
+from sqs_service import backlog
+from sqs_service.queue import Queue
+from sqs_service.store import messages
+from sqs_service.store.messages import Row
+
+
+async def depth(tx: Transaction, runtime: Runtime, queue: Queue) -> QueueDepth:
+    now = runtime.clock.now()
+    in_flight = await messages.count_in_flight(tx, queue.backlog_id, now)
+    delayed = await messages.count_delayed(tx, queue.backlog_id, now)
+    available = max(0, queue.size - in_flight - delayed)
+    return QueueDepth(available=available, in_flight=in_flight, delayed=delayed)
+
+
+async def peek(tx: Transaction, runtime: Runtime, queue: Queue, limit: int) -> list[PeekedMessage]:
+    now = runtime.clock.now()
+    rows = await messages.peek(tx, queue.backlog_id, now - queue.behaviour.retention, limit)
+    return [
+        PeekedMessage(
+            message=message,
+            state=_state_of(row, now),
+            receive_count=row.receive_count,
+            send_time=to_timestamp(row.sent_at),
+            visible_time=to_timestamp(row.visible_at),
+        )
+        for row, message in await backlog.unseal(tx, runtime, backlog.that_fit(rows))
+    ]
+
+
+def _state_of(row: Row, now: float) -> PeekedMessage.State.ValueType:
+    if row.visible_at <= now:
+        return PeekedMessage.STATE_AVAILABLE
+    return PeekedMessage.STATE_IN_FLIGHT if row.receive_count else PeekedMessage.STATE_DELAYED

@@ -1,0 +1,61 @@
+"""A queue, as the rules see it during one transaction."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from postroom.api.sqs.v1.queue_pb2 import QueueSettings
+from postroom.kit.arns import Arn
+from postroom.kit.clock import to_seconds
+
+
+@dataclass(frozen=True, slots=True)
+class Behaviour:
+    """The settings that every message consults, as plain values, which are quicker to read."""
+
+    settings: QueueSettings
+    fifo: bool
+    visibility_timeout: float
+    delay: float
+    retention: float
+    max_message_bytes: int
+    max_receive_count: int  # 0 if there is no dead-letter queue
+    access_policy: str
+    key_name: str
+
+
+# Keyed by the stored bytes, so it can never be out of date.
+@lru_cache(maxsize=1024)
+def behaviour_of(stored: bytes) -> Behaviour:
+    settings = QueueSettings.FromString(stored)
+    return Behaviour(
+        settings,
+        settings.fifo,
+        to_seconds(settings.visibility_timeout),
+        to_seconds(settings.delay),
+        to_seconds(settings.retention),
+        settings.max_message_bytes,
+        settings.dead_letter_policy.max_receive_count,
+        settings.access_policy,
+        settings.kms_key_id,
+    )
+
+
+class Queue(NamedTuple):
+    identity: Arn
+    arn: str
+    behaviour: Behaviour
+    backlog_id: int
+    size: int
+    tags: str
+    created_at: float
+    updated_at: float
+
+    @property
+    def name(self) -> str:
+        return self.identity.name
+
+    @property
+    def settings(self) -> QueueSettings:
+        """Shared between calls, so copy it before changing it."""
+        return self.behaviour.settings

@@ -1,0 +1,197 @@
+"""Receiving: lease what is available, and wait for it if there is nothing."""
+
+import asyncio
+from dataclasses import dataclass
+
+from postroom.api.sqs.v1.service_pb2 import ReceiveMessagesRequest, ReceiveMessagesResponse
+from postroom.kit import checks
+from postroom.kit.clock import to_seconds
+from postroom.kit.database import Transaction
+from postroom.kit.errors import InvalidField, OverLimit
+from postroom.kit.messages import check_fifo_id
+from postroom.kit.rpc import Call
+from postroom.kit.runtime import Runtime
+from postroom.kit.telemetry.conventions import SQS
+from postroom.kit.telemetry.message_spans import MessageSpans
+from postroom.kit.telemetry.tracing import Span
+from sqs_service import access, attempts, backlog, dead_letters, ordering, retention
+from sqs_service.queue import Queue
+from sqs_service.queue_settings import MAX_VISIBILITY_TIMEOUT, MAX_WAIT
+from sqs_service.receipts import Receipts
+from sqs_service.store import messages
+from sqs_service.store.messages import Row
+
+MAX_IN_FLIGHT = 120_000
+# Bounds the work of one receive that meets only expired and exhausted messages.
+_MAX_ROUNDS = 100
+# When a message is available and yet cannot be taken, as at the in-flight limit.
+_LOOK_AGAIN_AFTER = 0.25
+
+
+@dataclass
+class Demand:
+    """What a consumer wants. A stream changes its demand while a receive waits."""
+
+    queue: str
+    max_messages: int = 1
+    max_bytes: int = backlog.MAX_BYTES_AT_ONCE
+    # None stands for the queue's own setting.
+    wait: float | None = None
+    visibility_timeout: float | None = None
+    attempt_id: str | None = None
+
+
+def demand_of(request: ReceiveMessagesRequest) -> Demand:
+    demand = Demand(request.queue)
+    if request.HasField("max_messages"):
+        demand.max_messages = checks.in_range(
+            request.max_messages, 1, checks.MAX_BATCH_ENTRIES, "max_messages"
+        )
+    if request.HasField("wait"):
+        demand.wait = checks.seconds_in_range(request.wait, 0, MAX_WAIT, "wait")
+    if request.HasField("visibility_timeout"):
+        demand.visibility_timeout = checks.seconds_in_range(
+            request.visibility_timeout, 0, MAX_VISIBILITY_TIMEOUT, "visibility_timeout"
+        )
+    if request.HasField("attempt_id"):
+        check_fifo_id(request.attempt_id, "attempt_id")
+        demand.attempt_id = request.attempt_id
+    return demand
+
+
+async def receive(runtime: Runtime, call: Call, demand: Demand) -> ReceiveMessagesResponse:
+    if demand.wait == 0:
+        return await _look(runtime, call, demand)
+    started = asyncio.get_running_loop().time()
+    with runtime.wakeups.listen(str(access.identify(demand.queue, call.caller))) as listener:
+        while True:
+            response = await _look(runtime, call, demand)
+            if response.messages or not demand.wait or not demand.max_messages:
+                return response
+            if not await listener.wait(started + demand.wait):
+                return response
+
+
+async def _look(runtime: Runtime, call: Call, demand: Demand) -> ReceiveMessagesResponse:
+    response = ReceiveMessagesResponse()
+    with MessageSpans(runtime.tracer, SQS) as spans:
+        async with runtime.db.transaction() as tx:
+            queue = await access.open_for_messages(
+                tx, runtime, call.caller, demand.queue, "ReceiveMessage"
+            )
+            if demand.wait is None:
+                demand.wait = to_seconds(queue.settings.receive_wait)
+            now = runtime.clock.now()
+            rows, received_at = await _lease(tx, runtime, spans, call, queue, demand, now)
+            if rows:
+                await _fill_in(response, tx, runtime, queue, rows, received_at)
+            if demand.wait:
+                await _pass_the_turn(
+                    tx, runtime, queue, now, found_nothing=not rows and demand.max_messages > 0
+                )
+    return response
+
+
+async def _lease(
+    tx: Transaction,
+    runtime: Runtime,
+    spans: MessageSpans,
+    call: Call,
+    queue: Queue,
+    demand: Demand,
+    now: float,
+) -> tuple[list[Row], float]:
+    """Hide some messages. Gives their rows as they were before this receive, and its time."""
+    timeout = demand.visibility_timeout
+    until = now + (queue.behaviour.visibility_timeout if timeout is None else timeout)
+    if demand.attempt_id:
+        if not queue.behaviour.fifo:
+            raise InvalidField("applies only to FIFO queues", "attempt_id")
+        if repeated := await attempts.repeat(tx, runtime, queue, demand.attempt_id, now, until):
+            return repeated
+
+    limit = demand.max_messages
+    if queue.size >= MAX_IN_FLIGHT:
+        limit = min(
+            limit, MAX_IN_FLIGHT - await messages.count_in_flight(tx, queue.backlog_id, now)
+        )
+        if limit <= 0 and not demand.wait and not queue.behaviour.fifo:
+            raise OverLimit(
+                f"{queue.name} has {MAX_IN_FLIGHT} messages in flight, which is the most"
+            )
+    rows = await _deliverable(tx, runtime, spans, queue, now, limit) if limit > 0 else []
+    rows = backlog.that_fit(rows, demand.max_bytes)
+    if not rows:
+        return rows, now
+
+    await messages.lease(tx, [row.id for row in rows], now, until)
+    if group_ids := {row.group_id for row in rows if row.group_id}:
+        await backlog.requeue_groups(tx, runtime, queue, group_ids)
+    if demand.attempt_id:
+        await attempts.remember(tx, runtime, queue, demand.attempt_id, rows, now, until)
+    for row in rows:
+        if row.traced_at:
+            _trace_the_wait(runtime, spans, call, queue, row, row.traced_at)
+    return rows, now
+
+
+async def _deliverable(
+    tx: Transaction, runtime: Runtime, spans: MessageSpans, queue: Queue, now: float, limit: int
+) -> list[Row]:
+    """Choose messages, first clearing away any that have expired or used up their receives."""
+    expired_before, max_receives = (
+        now - queue.behaviour.retention,
+        queue.behaviour.max_receive_count,
+    )
+    for _ in range(_MAX_ROUNDS):
+        rows = await ordering.choose(tx, queue, now, limit)
+        if expired := [row for row in rows if row.sent_at <= expired_before]:
+            await retention.expire(tx, runtime, spans, queue, expired)
+            continue
+        exhausted = [row for row in rows if 0 < max_receives <= row.receive_count]
+        if not exhausted or not await dead_letters.move(tx, runtime, spans, queue, exhausted):
+            return rows
+    return []
+
+
+async def _fill_in(
+    response: ReceiveMessagesResponse,
+    tx: Transaction,
+    runtime: Runtime,
+    queue: Queue,
+    rows: list[Row],
+    received_at: float,
+) -> None:
+    payloads = await messages.payloads(tx, [row.id for row in rows])
+    receipts = Receipts(runtime.keys, queue)
+    for row in rows:
+        count = row.receive_count + 1
+        received = response.messages.add(
+            receipt_handle=receipts.issue(row.id, count, received_at),
+            receive_count=count,
+            send_time_ms=int(row.sent_at * 1000),
+            first_receive_time_ms=int((row.first_received_at if count > 1 else received_at) * 1000),
+        )
+        received.message.MergeFromString(runtime.keys.unseal(payloads[row.id]))
+
+
+async def _pass_the_turn(
+    tx: Transaction, runtime: Runtime, queue: Queue, now: float, found_nothing: bool
+) -> None:
+    """Arrange for a waiting receive, this one or another, to look when there is next a message."""
+    due = await backlog.next_available_at(tx, queue)
+    if due is not None:
+        is_stuck = found_nothing and due <= now
+        runtime.wake_after_commit(tx, queue.arn, now + _LOOK_AGAIN_AFTER if is_stuck else due)
+
+
+def _trace_the_wait(
+    runtime: Runtime, spans: MessageSpans, call: Call, queue: Queue, row: Row, since: float
+) -> None:
+    if row.receive_count:
+        since = max(since, row.visible_at - runtime.clock.offset)
+    send = Span.parse(row.traceparent)
+    span = spans.start(
+        "wait", queue.name, row.message_id, send, links=[call.span], start_time=since
+    )
+    span.set({"postroom.receive_count": row.receive_count + 1})

@@ -1,0 +1,175 @@
+"""Moves, which send dead letters back for another try."""
+
+import uuid
+from collections import defaultdict
+
+from opentelemetry.trace import SpanKind
+
+from postroom.api.sqs.v1.message_pb2 import Message
+from postroom.api.sqs.v1.move_pb2 import Move
+from postroom.api.sqs.v1.service_pb2 import StartMoveRequest
+from postroom.kit import checks
+from postroom.kit.arns import Arn
+from postroom.kit.clock import HOUR, to_seconds, to_timestamp
+from postroom.kit.database import Transaction
+from postroom.kit.errors import InvalidField, NotFound, OverLimit, QueueNotFound, quoted
+from postroom.kit.identity import Caller
+from postroom.kit.messages import new_message_id
+from postroom.kit.runtime import Runtime
+from postroom.kit.telemetry.conventions import SQS
+from postroom.kit.telemetry.message_spans import MessageSpans
+from postroom.kit.telemetry.tracing import Span
+from sqs_service import access, backlog, ordering, peeking
+from sqs_service.queue import Queue
+from sqs_service.store import backlogs, messages, moves, queues
+
+MOVES_KEPT = 10
+_MAX_ACTIVE_PER_ACCOUNT = 100
+_MAX_DURATION = 36 * HOUR
+_MESSAGES_PER_STEP = 100
+_STEPS_PER_SECOND = 10
+_ACTIVE = (Move.STATE_RUNNING, Move.STATE_CANCELLING)
+
+
+async def open_queue(
+    tx: Transaction, runtime: Runtime, caller: Caller, reference: str, action: str
+) -> Queue:
+    """The calls about moves report a missing queue as they do a missing move."""
+    try:
+        return await access.open_to_change(tx, runtime, caller, reference, action)
+    except QueueNotFound as error:
+        raise NotFound(error.problem) from None
+
+
+async def start(
+    tx: Transaction, runtime: Runtime, caller: Caller, request: StartMoveRequest
+) -> Move:
+    source = await open_queue(tx, runtime, caller, request.source, "StartMessageMoveTask")
+    now = runtime.clock.now()
+    move = Move(
+        id=str(uuid.uuid4()),
+        source_arn=source.arn,
+        state=Move.STATE_RUNNING,
+        start_time=to_timestamp(now),
+    )
+    if request.HasField("max_per_second"):
+        move.max_per_second = checks.in_range(request.max_per_second, 1, 500, "max_per_second")
+    if not await queues.sources_of(tx, source.arn, after="", limit=1):
+        raise InvalidField("is not the dead-letter queue of any queue", "source")
+    if request.destination:
+        destination = await open_queue(tx, runtime, caller, request.destination, "SendMessage")
+        if destination.behaviour.fifo != source.behaviour.fifo or destination.arn == source.arn:
+            raise InvalidField(
+                "must be another queue of the same kind, FIFO or standard", "destination"
+            )
+        move.destination_arn = destination.arn
+
+    earlier = await moves.newest_first(tx, source.arn)
+    if any(each.state in _ACTIVE for each in earlier.values()):
+        raise InvalidField("already has a move running", "source")
+    if runtime.options.strict:
+        accounts = [Arn.parse(arn).account for arn in await moves.active_sources(tx)]
+        if accounts.count(source.identity.account) >= _MAX_ACTIVE_PER_ACCOUNT:
+            raise OverLimit(f"an account can have {_MAX_ACTIVE_PER_ACCOUNT} moves running")
+
+    move.total_count = (await peeking.depth(tx, runtime, source)).available
+    await moves.delete(tx, list(earlier)[MOVES_KEPT - 1 :])
+    await moves.insert(tx, move, now)
+    runtime.wake_after_commit(tx, moves.TABLE, now)
+    return move
+
+
+async def cancel(tx: Transaction, runtime: Runtime, source: Queue, move_id: str) -> Move:
+    for row_id, move in (await moves.newest_first(tx, source.arn)).items():
+        if move.id == move_id and move.state == Move.STATE_RUNNING:
+            move.state, now = Move.STATE_CANCELLING, runtime.clock.now()
+            await moves.save(tx, row_id, move, now)
+            runtime.wake_after_commit(tx, moves.TABLE, now)
+            return move
+    raise NotFound(f"{source.name} has no running move {quoted(move_id)}")
+
+
+async def step(runtime: Runtime, row_id: int) -> None:
+    """The scheduler's work for one move. Its progress commits with the messages that it moves."""
+    with MessageSpans(runtime.tracer, SQS) as spans:
+        async with runtime.db.transaction() as tx:
+            move, now = await moves.lock(tx, row_id), runtime.clock.now()
+            if move is None:
+                return
+            moved_before = move.moved_count
+            if move.state == Move.STATE_CANCELLING:
+                move.state = Move.STATE_CANCELLED
+            elif now - to_seconds(move.start_time) >= _MAX_DURATION:
+                _fail(move, Move.FAILURE_TIMED_OUT)
+            else:
+                await _move_some(tx, runtime, spans, move, now)
+            pause = (
+                (move.moved_count - moved_before) / move.max_per_second
+                if move.max_per_second
+                else 0
+            )
+            await moves.save(tx, row_id, move, now + pause if move.state in _ACTIVE else None)
+
+
+async def _move_some(
+    tx: Transaction, runtime: Runtime, spans: MessageSpans, move: Move, now: float
+) -> None:
+    source = await queues.find(tx, Arn.parse(move.source_arn))
+    if source is None:
+        return _fail(move, Move.FAILURE_QUEUE_NOT_FOUND)
+    per_step = (
+        max(1, move.max_per_second // _STEPS_PER_SECOND)
+        if move.max_per_second
+        else _MESSAGES_PER_STEP
+    )
+    limit = min(per_step, move.total_count - move.moved_count)
+    if source.behaviour.fifo:
+        await backlogs.lock(tx, source.backlog_id)
+        rows = await ordering.choose(tx, source, now, limit)
+    else:
+        rows = await messages.oldest(tx, source.backlog_id, limit, visible_by=now)
+
+    by_destination: dict[str, dict[int, Message]] = defaultdict(dict)
+    for row, message in await backlog.unseal(tx, runtime, backlog.that_fit(rows)):
+        by_destination[move.destination_arn or message.dead_letter_source_arn][row.id] = message
+    for arn, leaving in by_destination.items():
+        if not arn:
+            return _fail(move, Move.FAILURE_UNKNOWN_SOURCE)
+        destination = await queues.find(tx, Arn.parse(arn))
+        if destination is None:
+            return _fail(move, Move.FAILURE_QUEUE_NOT_FOUND)
+        await backlog.remove(tx, runtime, source, list(leaving))
+        await _send_as_new(tx, runtime, spans, destination, list(leaving.values()), now)
+        move.moved_count += len(leaving)
+    if not rows or move.moved_count == move.total_count:
+        move.state = Move.STATE_COMPLETED
+    return None
+
+
+async def _send_as_new(
+    tx: Transaction,
+    runtime: Runtime,
+    spans: MessageSpans,
+    queue: Queue,
+    arriving: list[Message],
+    now: float,
+) -> None:
+    sends = []
+    for message in arriving:
+        old_id, message.id = message.id, new_message_id()
+        message.ClearField("dead_letter_source_arn")
+        sends.append(
+            spans.start("send", queue.name, message.id, Span.read(message.trace), SpanKind.PRODUCER)
+        )
+        sends[-1].set({"postroom.redriven_from": old_id})
+    if queue.behaviour.fifo:
+        await backlog.renumber(tx, queue, arriving, now)
+    rows = [
+        backlog.new_row(runtime, queue, message, span, now, queue.behaviour.delay)
+        for message, span in zip(arriving, sends, strict=True)
+    ]
+    await backlog.add(tx, runtime, queue, rows)
+
+
+def _fail(move: Move, failure: Move.Failure.ValueType) -> None:
+    move.state, move.failure = Move.STATE_FAILED, failure

@@ -1,0 +1,100 @@
+"""The sweeper, which removes expired messages and those of purged or deleted queues.
+
+It works in small steps, so that a million messages expiring together hold up no other queue.
+"""
+
+from postroom.api.admin.v1.service_pb2 import HistoryEvent
+from postroom.api.sqs.v1.queue_pb2 import QueueSettings
+from postroom.kit import deduplication, history
+from postroom.kit.arns import Arn
+from postroom.kit.clock import MINUTE, to_seconds
+from postroom.kit.database import Transaction
+from postroom.kit.runtime import Runtime
+from postroom.kit.telemetry.conventions import SQS
+from postroom.kit.telemetry.message_spans import MessageSpans
+from postroom.kit.telemetry.tracing import Span
+from sqs_service import backlog
+from sqs_service.queue import Queue
+from sqs_service.store import attempts, backlogs, groups, messages, queues
+from sqs_service.store.messages import NEVER, Row
+
+# A discarded backlog's row stays this long. It is what --strict remembers a purge or a deletion
+# by, and it catches any send that was under way at the time.
+COOL_DOWN = MINUTE
+_MESSAGES_PER_STEP = 200
+# Under steady traffic something expires at every moment. Those are gathered into one step.
+_LEAST_GAP = 0.25
+
+
+async def new_backlog(
+    tx: Transaction, runtime: Runtime, queue_arn: str, settings: QueueSettings
+) -> int:
+    due = runtime.clock.now() + to_seconds(settings.retention)
+    runtime.wake_after_commit(tx, backlogs.TABLE, due)
+    return await backlogs.create(tx, queue_arn, due)
+
+
+async def discard_backlog(tx: Transaction, runtime: Runtime, queue: Queue) -> None:
+    await backlogs.discard(tx, queue.backlog_id, runtime.clock.now())
+    runtime.wake_after_commit(tx, backlogs.TABLE, 0)
+
+
+async def sweep_by(tx: Transaction, runtime: Runtime, queue: Queue, due: float) -> None:
+    """Note that something in the queue may expire sooner than the sweeper expects."""
+    await backlogs.bring_due_forward(tx, queue.backlog_id, due)
+    runtime.wake_after_commit(tx, backlogs.TABLE, due)
+
+
+async def expire(
+    tx: Transaction, runtime: Runtime, spans: MessageSpans, queue: Queue, rows: list[Row]
+) -> None:
+    await backlog.remove(tx, runtime, queue, [row.id for row in rows])
+    detail = f"the queue keeps messages for {queue.behaviour.retention:.0f} seconds"
+    message_ids = [row.message_id for row in rows]
+    await history.record(
+        tx, message_ids, HistoryEvent.KIND_EXPIRED, queue.arn, detail, runtime.clock.now()
+    )
+    for row in rows:
+        if row.traceparent:
+            spans.start("expire", queue.name, row.message_id, Span.parse(row.traceparent)).fail(
+                "EXPIRED"
+            )
+
+
+async def sweep(runtime: Runtime, backlog_id: int) -> None:
+    """The scheduler's work for one backlog."""
+    with MessageSpans(runtime.tracer, SQS) as spans:
+        async with runtime.db.transaction() as tx:
+            state = await backlogs.lock(tx, backlog_id)
+            if state is None:
+                return
+            if state.discarded_at is not None:
+                await _clear(tx, runtime, backlog_id, state.discarded_at)
+            elif queue := await queues.find(tx, Arn.parse(state.queue_arn)):
+                await _expire_due(tx, runtime, spans, queue)
+
+
+async def _expire_due(tx: Transaction, runtime: Runtime, spans: MessageSpans, queue: Queue) -> None:
+    now, retention = runtime.clock.now(), queue.behaviour.retention
+    rows = await messages.oldest(tx, queue.backlog_id, _MESSAGES_PER_STEP, sent_by=now - retention)
+    if rows:
+        await expire(tx, runtime, spans, queue, rows)
+    due = min(
+        (await messages.first_sent_at(tx, queue.backlog_id) or now) + retention,
+        await deduplication.forget_expired(tx, queue.backlog_id, now) or NEVER,
+    )
+    await backlogs.set_due(tx, queue.backlog_id, due if due <= now else max(due, now + _LEAST_GAP))
+
+
+async def _clear(tx: Transaction, runtime: Runtime, backlog_id: int, discarded_at: float) -> None:
+    rows = await messages.oldest(tx, backlog_id, _MESSAGES_PER_STEP)
+    await messages.delete(tx, backlog_id, [row.id for row in rows])
+    await groups.delete(tx, backlog_id, list({row.group_id for row in rows}))
+    await attempts.forget(tx, backlog_id, NEVER)
+    if await deduplication.forget_expired(tx, backlog_id, NEVER) or rows:
+        # Behind whatever else is due, so that one huge backlog does not keep the others waiting.
+        await backlogs.set_due(tx, backlog_id, runtime.clock.now())
+    elif runtime.clock.now() < discarded_at + COOL_DOWN:
+        await backlogs.set_due(tx, backlog_id, discarded_at + COOL_DOWN)
+    else:
+        await backlogs.delete(tx, backlog_id)

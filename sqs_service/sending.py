@@ -1,0 +1,161 @@
+"""Sending: from an application, or handed over by the delivery service."""
+
+import logging
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from opentelemetry.trace import SpanKind
+
+from postroom.api.common.v1.fifo_pb2 import DEDUPLICATION_SCOPE_MESSAGE_GROUP
+from postroom.api.sqs.v1.message_pb2 import Message, NewMessage
+from postroom.api.sqs.v1.service_pb2 import AcceptHandOverRequest
+from postroom.kit import deduplication, hand_overs
+from postroom.kit.clock import to_seconds
+from postroom.kit.database import Transaction
+from postroom.kit.errors import PostroomError
+from postroom.kit.rpc import Call
+from postroom.kit.runtime import Runtime
+from postroom.kit.telemetry.conventions import SQS
+from postroom.kit.telemetry.message_spans import MessageSpans, parent_of
+from postroom.kit.telemetry.tracing import Span
+from sqs_service import access, backlog, message_rules, retention
+from sqs_service.queue import Queue
+
+logger = logging.getLogger(__name__)
+
+# A topic's envelope can outgrow the largest message, and a queue's own limit does not apply to it.
+_MAX_HAND_OVER_BYTES = 3 * 1024 * 1024
+
+
+class _Accepted(NamedTuple):
+    message: Message
+    delay: float
+    span: Span
+    # The time from which its deduplication window is measured.
+    produced_at: float
+
+
+async def send(
+    runtime: Runtime, call: Call, reference: str, batch: Sequence[NewMessage]
+) -> list[Message | PostroomError]:
+    """Store the messages that are valid, and give each one's fate."""
+    results: list[Message | PostroomError] = []
+    with MessageSpans(runtime.tracer, SQS) as spans:
+        async with runtime.db.transaction() as tx:
+            queue = await access.open_for_messages(
+                tx, runtime, call.caller, reference, "SendMessage"
+            )
+            now, accepted = runtime.clock.now(), []
+            sender, max_bytes = call.caller.account, queue.behaviour.max_message_bytes
+            for new in batch:
+                if queue.behaviour.fifo:
+                    message_rules.require_fifo_ids(new, queue)
+                try:
+                    message, delay = message_rules.accept(new, queue, sender, max_bytes)
+                except PostroomError as refusal:
+                    results.append(refusal)
+                    continue
+                results.append(message)
+                accepted.append(
+                    _Accepted(message, delay, _span(spans, call, queue, new, message), now)
+                )
+            await _store(tx, runtime, queue, accepted, now)
+    return results
+
+
+async def accept_hand_over(
+    runtime: Runtime, call: Call, request: AcceptHandOverRequest
+) -> list[Message | PostroomError]:
+    """Like `send`, except that entries which were stored by an earlier call are skipped."""
+    hand_overs.check_stream(request.stream)
+    results: list[Message | PostroomError] = []
+    with MessageSpans(runtime.tracer, SQS) as spans:
+        async with runtime.db.transaction() as tx:
+            queue = await access.open_for_messages(
+                tx, runtime, call.caller, request.queue, "SendMessage"
+            )
+            now, accepted = runtime.clock.now(), []
+            position = (await hand_overs.last_accepted(tx, request.stream)).position
+            for entry in request.entries:
+                new = entry.message
+                # A repeat is checked too: if it was refused, its sender has not heard that yet.
+                try:
+                    if queue.behaviour.fifo:
+                        message_rules.require_fifo_ids(new, queue)
+                    message, delay = message_rules.accept(
+                        new, queue, call.caller.principal, _MAX_HAND_OVER_BYTES
+                    )
+                except PostroomError as refusal:
+                    results.append(refusal)
+                    continue
+                if entry.position <= position:
+                    results.append(Message())
+                    continue
+                position = entry.position
+                span = _span(spans, call, queue, new, message)
+                if not queue.behaviour.access_policy:
+                    _warn_that_aws_would_refuse(queue.arn)
+                    span.set(
+                        {"postroom.aws_would_refuse": "the queue has no policy that admits SNS"}
+                    )
+                results.append(message)
+                accepted.append(
+                    _Accepted(message, delay, span, to_seconds(entry.publish_time) or now)
+                )
+            await _store(tx, runtime, queue, accepted, now)
+            await hand_overs.accept_up_to(tx, request.stream, hand_overs.Place(position))
+    return results
+
+
+def _span(spans: MessageSpans, call: Call, queue: Queue, new: NewMessage, message: Message) -> Span:
+    parent = parent_of(new.trace, call.span) if new.HasField("trace") else call.span
+    return spans.start("send", queue.name, message.id, parent, SpanKind.PRODUCER)
+
+
+async def _store(
+    tx: Transaction, runtime: Runtime, queue: Queue, accepted: list[_Accepted], now: float
+) -> None:
+    if queue.behaviour.fifo:
+        accepted = await _without_duplicates(tx, runtime, queue, accepted, now)
+    rows = [
+        backlog.new_row(runtime, queue, message, span, now, delay)
+        for message, delay, span, _ in accepted
+    ]
+    await backlog.add(tx, runtime, queue, rows)
+
+
+async def _without_duplicates(
+    tx: Transaction, runtime: Runtime, queue: Queue, accepted: list[_Accepted], now: float
+) -> list[_Accepted]:
+    """Number FIFO messages. A duplicate takes its original's id and number, and is left out."""
+    per_group = queue.settings.deduplication_scope == DEDUPLICATION_SCOPE_MESSAGE_GROUP
+    positions = await backlog.reserve_positions(tx, queue, len(accepted), now)
+    fresh = []
+    for each, position in zip(accepted, positions, strict=True):
+        message = each.message
+        digest = deduplication.digest(
+            runtime.keys, message.deduplication_id, message.group_id, per_group
+        )
+        candidate = deduplication.Original(message.id, position)
+        original = await deduplication.claim(
+            tx, queue.backlog_id, digest, candidate, each.produced_at
+        )
+        message.sequence_number = hand_overs.sequence_number(original.position)
+        if original == candidate:
+            fresh.append(each)
+        else:
+            message.id = original.message_id
+            each.span.set({"messaging.message.id": message.id, "postroom.duplicate": True})
+    await retention.sweep_by(tx, runtime, queue, now + deduplication.WINDOW)
+    return fresh
+
+
+# Cached, so that each queue is mentioned once.
+@lru_cache(maxsize=4096)
+def _warn_that_aws_would_refuse(queue_arn: str) -> None:
+    logger.warning(
+        "%s has no access policy. It accepts its account's topics here, but on AWS, and with "
+        "--strict, it would refuse them.",
+        queue_arn,
+    )

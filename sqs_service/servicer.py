@@ -1,0 +1,278 @@
+"""QueueService. Each RPC opens its queue and calls the module that holds the rule."""
+
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+from postroom.api.sqs.v1 import service_pb2 as api
+from postroom.api.sqs.v1.message_pb2 import SendEntry, SendResult, VisibilityEntry
+from postroom.api.sqs.v1.queue_pb2 import QueueSettings
+from postroom.kit import checks, policy, tags
+from postroom.kit.arns import Arn
+from postroom.kit.database import Transaction
+from postroom.kit.errors import PostroomError
+from postroom.kit.paging import Pager
+from postroom.kit.rpc import Call
+from postroom.kit.runtime import Runtime
+from sqs_service import access, peeking, queues, receiving, redrive, sending, visibility
+from sqs_service.queue import Queue
+from sqs_service.results import entry_results, send_results
+from sqs_service.store import moves
+from sqs_service.store import queues as queue_store
+from sqs_service.streaming import ReceiveStream
+
+_MAX_PAGE_SIZE = 1000
+
+
+class QueueServicer:
+    contract = api.DESCRIPTOR.services_by_name["QueueService"]
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    # Messages
+
+    async def send_message(
+        self, request: api.SendMessageRequest, call: Call
+    ) -> api.SendMessageResponse:
+        (fate,) = await sending.send(self._runtime, call, request.queue, [request.message])
+        if isinstance(fate, PostroomError):
+            raise fate
+        return api.SendMessageResponse(message_id=fate.id, sequence_number=fate.sequence_number)
+
+    async def send_message_batch(
+        self, request: api.SendMessageBatchRequest, call: Call
+    ) -> api.SendMessageBatchResponse:
+        return api.SendMessageBatchResponse(
+            results=await self._send(call, request.queue, request.entries)
+        )
+
+    async def stream_send(
+        self, requests: AsyncIterable[api.StreamSendRequest], call: Call
+    ) -> AsyncGenerator[api.StreamSendResponse, None]:
+        async for request in requests:
+            yield api.StreamSendResponse(
+                results=await self._send(call, request.queue, request.entries)
+            )
+
+    async def _send(self, call: Call, queue: str, entries: Sequence[SendEntry]) -> list[SendResult]:
+        checks.batch_size(entries)
+        fates = await sending.send(self._runtime, call, queue, [entry.message for entry in entries])
+        return send_results([entry.id for entry in entries], fates)
+
+    async def accept_hand_over(
+        self, request: api.AcceptHandOverRequest, call: Call
+    ) -> api.AcceptHandOverResponse:
+        checks.batch_size(request.entries)
+        fates = await sending.accept_hand_over(self._runtime, call, request)
+        return api.AcceptHandOverResponse(results=send_results([""] * len(fates), fates))
+
+    async def receive_messages(
+        self, request: api.ReceiveMessagesRequest, call: Call
+    ) -> api.ReceiveMessagesResponse:
+        response = await receiving.receive(self._runtime, call, receiving.demand_of(request))
+        if not response.messages:
+            call.span.discard()
+        return response
+
+    def stream_receive(
+        self, requests: AsyncIterable[api.StreamReceiveRequest], call: Call
+    ) -> AsyncGenerator[api.StreamReceiveResponse, None]:
+        return ReceiveStream(self._runtime, call).run(requests)
+
+    async def peek_messages(
+        self, request: api.PeekMessagesRequest, call: Call
+    ) -> api.PeekMessagesResponse:
+        limit = request.max_messages if request.HasField("max_messages") else 10
+        checks.in_range(limit, 1, checks.MAX_BATCH_ENTRIES, "max_messages")
+        async with self._reading(call, request.queue, "ReceiveMessage") as (tx, queue):
+            return api.PeekMessagesResponse(
+                messages=await peeking.peek(tx, self._runtime, queue, limit)
+            )
+
+    async def delete_message(
+        self, request: api.DeleteMessageRequest, call: Call
+    ) -> api.DeleteMessageResponse:
+        (refusal,) = await visibility.delete(
+            self._runtime, call, request.queue, [request.receipt_handle]
+        )
+        if refusal:
+            raise refusal
+        return api.DeleteMessageResponse()
+
+    async def delete_message_batch(
+        self, request: api.DeleteMessageBatchRequest, call: Call
+    ) -> api.DeleteMessageBatchResponse:
+        entries = list(request.entries)
+        checks.batch_size(entries)
+        handles = [entry.receipt_handle for entry in entries]
+        refusals = await visibility.delete(self._runtime, call, request.queue, handles)
+        return api.DeleteMessageBatchResponse(results=entry_results(entries, refusals))
+
+    async def change_visibility(
+        self, request: api.ChangeVisibilityRequest, call: Call
+    ) -> api.ChangeVisibilityResponse:
+        timeout = request.visibility_timeout if request.HasField("visibility_timeout") else None
+        entry = VisibilityEntry(receipt_handle=request.receipt_handle, visibility_timeout=timeout)
+        (refusal,) = await visibility.change(self._runtime, call, request.queue, [entry])
+        if refusal:
+            raise refusal
+        return api.ChangeVisibilityResponse()
+
+    async def change_visibility_batch(
+        self, request: api.ChangeVisibilityBatchRequest, call: Call
+    ) -> api.ChangeVisibilityBatchResponse:
+        checks.batch_size(request.entries)
+        refusals = await visibility.change(self._runtime, call, request.queue, request.entries)
+        return api.ChangeVisibilityBatchResponse(results=entry_results(request.entries, refusals))
+
+    # Queues
+
+    async def create_queue(
+        self, request: api.CreateQueueRequest, call: Call
+    ) -> api.CreateQueueResponse:
+        async with self._runtime.db.transaction() as tx:
+            queue = await queues.create(
+                tx, self._runtime, call.caller, request.name, request.settings, request.tags
+            )
+        return api.CreateQueueResponse(queue=queues.describe(queue))
+
+    async def find_queue(self, request: api.FindQueueRequest, call: Call) -> api.FindQueueResponse:
+        async with self._reading(call, request.queue, "GetQueueUrl") as (_, queue):
+            return api.FindQueueResponse(arn=queue.arn)
+
+    async def get_queue(self, request: api.GetQueueRequest, call: Call) -> api.GetQueueResponse:
+        async with self._reading(call, request.queue, "GetQueueAttributes") as (tx, queue):
+            depth = await peeking.depth(tx, self._runtime, queue)
+        return api.GetQueueResponse(queue=queues.describe(queue), depth=depth)
+
+    async def update_queue(
+        self, request: api.UpdateQueueRequest, call: Call
+    ) -> api.UpdateQueueResponse:
+        async with self._changing(call, request.queue, "SetQueueAttributes") as (tx, queue):
+            queue = await queues.update(
+                tx, self._runtime, queue, request.settings, request.reset_mask.paths
+            )
+        return api.UpdateQueueResponse(queue=queues.describe(queue))
+
+    async def delete_queue(
+        self, request: api.DeleteQueueRequest, call: Call
+    ) -> api.DeleteQueueResponse:
+        async with self._changing(call, request.queue, "DeleteQueue") as (tx, queue):
+            await queues.delete(tx, self._runtime, queue)
+        return api.DeleteQueueResponse()
+
+    async def purge_queue(
+        self, request: api.PurgeQueueRequest, call: Call
+    ) -> api.PurgeQueueResponse:
+        async with self._changing(call, request.queue, "PurgeQueue") as (tx, queue):
+            await queues.purge(tx, self._runtime, queue)
+        return api.PurgeQueueResponse()
+
+    async def list_queues(
+        self, request: api.ListQueuesRequest, call: Call
+    ) -> api.ListQueuesResponse:
+        prefix = str(Arn("sqs", call.caller.region, call.caller.account, request.name_prefix))
+        pager = self._pager(f"queues {prefix}", request)
+        async with self._runtime.db.transaction() as tx:
+            arns = await queue_store.arns_starting_with(tx, prefix, pager.after, pager.limit)
+        arns, token = pager.page(arns, str)
+        return api.ListQueuesResponse(queue_arns=arns, next_page_token=token)
+
+    async def list_dead_letter_sources(
+        self, request: api.ListDeadLetterSourcesRequest, call: Call
+    ) -> api.ListDeadLetterSourcesResponse:
+        async with self._reading(call, request.queue, "ListDeadLetterSourceQueues") as (tx, queue):
+            pager = self._pager(f"sources {queue.arn}", request)
+            arns = await queue_store.sources_of(tx, queue.arn, pager.after, pager.limit)
+        arns, token = pager.page(arns, str)
+        return api.ListDeadLetterSourcesResponse(queue_arns=arns, next_page_token=token)
+
+    # Tags and permissions
+
+    async def tag_queue(self, request: api.TagQueueRequest, call: Call) -> api.TagQueueResponse:
+        async with self._changing(call, request.queue, "TagQueue") as (tx, queue):
+            await queue_store.set_tags(tx, queue.arn, tags.with_tags(queue.tags, request.tags))
+        return api.TagQueueResponse()
+
+    async def untag_queue(
+        self, request: api.UntagQueueRequest, call: Call
+    ) -> api.UntagQueueResponse:
+        async with self._changing(call, request.queue, "UntagQueue") as (tx, queue):
+            await queue_store.set_tags(tx, queue.arn, tags.without_tags(queue.tags, request.keys))
+        return api.UntagQueueResponse()
+
+    async def list_queue_tags(
+        self, request: api.ListQueueTagsRequest, call: Call
+    ) -> api.ListQueueTagsResponse:
+        async with self._reading(call, request.queue, "ListQueueTags") as (_, queue):
+            return api.ListQueueTagsResponse(tags=tags.read(queue.tags))
+
+    async def add_permission(
+        self, request: api.AddPermissionRequest, call: Call
+    ) -> api.AddPermissionResponse:
+        async with self._changing(call, request.queue, "AddPermission") as (tx, queue):
+            text = policy.add_permission(
+                queue.settings.access_policy, request.permission, queue.identity
+            )
+            await queues.update(tx, self._runtime, queue, QueueSettings(access_policy=text))
+        return api.AddPermissionResponse()
+
+    async def remove_permission(
+        self, request: api.RemovePermissionRequest, call: Call
+    ) -> api.RemovePermissionResponse:
+        async with self._changing(call, request.queue, "RemovePermission") as (tx, queue):
+            text = policy.remove_permission(
+                queue.settings.access_policy, request.label, queue.identity
+            )
+            await queues.update(tx, self._runtime, queue, QueueSettings(access_policy=text))
+        return api.RemovePermissionResponse()
+
+    # Moves
+
+    async def start_move(self, request: api.StartMoveRequest, call: Call) -> api.StartMoveResponse:
+        async with self._runtime.db.transaction() as tx:
+            return api.StartMoveResponse(
+                move=await redrive.start(tx, self._runtime, call.caller, request)
+            )
+
+    async def cancel_move(
+        self, request: api.CancelMoveRequest, call: Call
+    ) -> api.CancelMoveResponse:
+        async with self._runtime.db.transaction() as tx:
+            source = await redrive.open_queue(
+                tx, self._runtime, call.caller, request.source, "CancelMessageMoveTask"
+            )
+            return api.CancelMoveResponse(
+                move=await redrive.cancel(tx, self._runtime, source, request.move_id)
+            )
+
+    async def list_moves(self, request: api.ListMovesRequest, call: Call) -> api.ListMovesResponse:
+        limit = request.max_moves if request.HasField("max_moves") else 1
+        checks.in_range(limit, 1, redrive.MOVES_KEPT, "max_moves")
+        async with self._runtime.db.transaction() as tx:
+            source = await redrive.open_queue(
+                tx, self._runtime, call.caller, request.source, "ListMessageMoveTasks"
+            )
+            found = await moves.newest_first(tx, source.arn)
+        return api.ListMovesResponse(moves=list(found.values())[:limit])
+
+    @asynccontextmanager
+    async def _reading(
+        self, call: Call, queue: str, action: str
+    ) -> AsyncIterator[tuple[Transaction, Queue]]:
+        async with self._runtime.db.transaction() as tx:
+            yield tx, await access.open_queue(tx, self._runtime, call.caller, queue, action)
+
+    @asynccontextmanager
+    async def _changing(
+        self, call: Call, queue: str, action: str
+    ) -> AsyncIterator[tuple[Transaction, Queue]]:
+        async with self._runtime.db.transaction() as tx:
+            yield tx, await access.open_to_change(tx, self._runtime, call.caller, queue, action)
+
+    def _pager(
+        self, listing: str, request: api.ListQueuesRequest | api.ListDeadLetterSourcesRequest
+    ) -> Pager:
+        size = request.page_size if request.HasField("page_size") else _MAX_PAGE_SIZE
+        checks.in_range(size, 1, _MAX_PAGE_SIZE, "page_size")
+        return Pager(self._runtime.keys, listing, request.page_token, size)

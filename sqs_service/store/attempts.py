@@ -1,0 +1,37 @@
+"""The receive_attempts table."""
+
+from postroom.kit.database import Transaction
+
+
+async def find(
+    tx: Transaction, backlog_id: int, attempt_id: str, since: float
+) -> tuple[float, bytes] | None:
+    row = await tx.fetch_one(
+        "SELECT received_at, leases FROM receive_attempts"
+        " WHERE backlog_id = $1 AND attempt_id = $2 AND received_at > $3",
+        backlog_id,
+        attempt_id,
+        since,
+    )
+    return (row[0], row[1]) if row else None
+
+
+async def save(
+    tx: Transaction, backlog_id: int, attempt_id: str, received_at: float, leases: bytes
+) -> None:
+    await tx.execute(
+        "INSERT INTO receive_attempts VALUES ($1, $2, $3, $4)"
+        " ON CONFLICT (backlog_id, attempt_id) DO UPDATE SET received_at = $3, leases = $4",
+        backlog_id,
+        attempt_id,
+        received_at,
+        leases,
+    )
+
+
+async def forget(tx: Transaction, backlog_id: int, received_by: float) -> None:
+    await tx.execute(
+        "DELETE FROM receive_attempts WHERE backlog_id = $1 AND received_at <= $2",
+        backlog_id,
+        received_by,
+    )

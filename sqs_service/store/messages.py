@@ -1,0 +1,178 @@
+"""The messages table."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from postroom.kit.database import Transaction
+
+
+class Row(NamedTuple):
+    """A message without its payload, which is read only once the message has been chosen."""
+
+    id: int
+    group_id: str
+    visible_at: float
+    sent_at: float
+    receive_count: int
+    first_received_at: float
+    message_id: str
+    traceparent: str | None
+    traced_at: float | None
+    size: int
+
+
+class NewRow(NamedTuple):
+    backlog_id: int
+    group_id: str
+    visible_at: float
+    sent_at: float
+    receive_count: int
+    first_received_at: float
+    message_id: str
+    traceparent: str | None
+    traced_at: float | None
+    payload: bytes
+
+
+_SELECT = f"SELECT {', '.join(Row._fields[:-1])}, length(payload) FROM messages"
+_INSERT = (
+    f"INSERT INTO messages ({', '.join(NewRow._fields)})"
+    " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)"
+)
+# The unary plus keeps a database from reaching for an index on backlog_id, when ids are quicker.
+_BY_IDS = "WHERE +backlog_id = $1 AND id = ANY($2)"
+
+_AVAILABLE = f"""{_SELECT} WHERE backlog_id = $1 AND group_id = $2 AND visible_at <= $3
+    ORDER BY visible_at, id LIMIT $4 FOR UPDATE SKIP LOCKED"""
+_HEAD_OF_GROUP = f"""{_SELECT} WHERE backlog_id = $1 AND group_id = $2 AND group_id <> ''
+    ORDER BY id LIMIT $3"""
+_OLDEST = f"""{_SELECT} WHERE backlog_id = $1 AND sent_at <= $2 AND +visible_at <= $3
+    ORDER BY sent_at, id LIMIT $4 FOR UPDATE SKIP LOCKED"""
+_PEEK = f"{_SELECT} WHERE backlog_id = $1 AND sent_at > $2 ORDER BY sent_at, id LIMIT $3"
+_LOCK = f"{_SELECT} {_BY_IDS} ORDER BY id FOR UPDATE"
+_DELETE = f"DELETE FROM messages {_BY_IDS} RETURNING group_id, message_id, traceparent"
+
+NEVER = float("inf")
+
+
+async def insert(tx: Transaction, rows: Sequence[NewRow]) -> None:
+    await tx.execute_many(_INSERT, rows)
+
+
+async def available(
+    tx: Transaction, backlog_id: int, group_id: str, now: float, limit: int
+) -> list[Row]:
+    """Claim a group's available messages, those that have been so for longest first."""
+    return list(map(Row._make, await tx.fetch(_AVAILABLE, backlog_id, group_id, now, limit)))
+
+
+async def head_of_group(tx: Transaction, backlog_id: int, group_id: str, limit: int) -> list[Row]:
+    """A group's first messages in the order they were sent, whatever their state."""
+    return list(map(Row._make, await tx.fetch(_HEAD_OF_GROUP, backlog_id, group_id, limit)))
+
+
+async def oldest(
+    tx: Transaction, backlog_id: int, limit: int, sent_by: float = NEVER, visible_by: float = NEVER
+) -> list[Row]:
+    """Claim the oldest messages."""
+    return list(map(Row._make, await tx.fetch(_OLDEST, backlog_id, sent_by, visible_by, limit)))
+
+
+async def peek(tx: Transaction, backlog_id: int, sent_after: float, limit: int) -> list[Row]:
+    return list(map(Row._make, await tx.fetch(_PEEK, backlog_id, sent_after, limit)))
+
+
+async def lock(tx: Transaction, backlog_id: int, ids: list[int]) -> dict[int, Row]:
+    return {row[0]: Row._make(row) for row in await tx.fetch(_LOCK, backlog_id, ids)}
+
+
+async def payloads(tx: Transaction, ids: list[int]) -> dict[int, bytes]:
+    rows = await tx.fetch("SELECT id, payload FROM messages WHERE id = ANY($1)", ids)
+    return dict(rows)
+
+
+async def lease(tx: Transaction, ids: list[int], now: float, until: float) -> None:
+    await tx.execute(
+        "UPDATE messages SET visible_at = $3, receive_count = receive_count + 1,"
+        " first_received_at = CASE receive_count WHEN 0 THEN $2 ELSE first_received_at END"
+        " WHERE id = ANY($1)",
+        ids,
+        now,
+        until,
+    )
+
+
+async def hide_until(tx: Transaction, visible_at_by_id: dict[int, float]) -> None:
+    await tx.execute_many(
+        "UPDATE messages SET visible_at = $2 WHERE id = $1", list(visible_at_by_id.items())
+    )
+
+
+async def change_delay(
+    tx: Transaction, backlog_id: int, sent_after: float, delay: float
+) -> set[str]:
+    """Give messages that were never received a new delay, and name their groups."""
+    rows = await tx.fetch(
+        "UPDATE messages SET visible_at = sent_at + $3"
+        " WHERE backlog_id = $1 AND sent_at > $2 AND receive_count = 0 RETURNING group_id",
+        backlog_id,
+        sent_after,
+        delay,
+    )
+    return {group_id for (group_id,) in rows}
+
+
+async def delete(tx: Transaction, backlog_id: int, ids: list[int]) -> Sequence[Sequence[str]]:
+    """Gives the group id, message id and traceparent of each message that was still there."""
+    return await tx.fetch(_DELETE, backlog_id, ids)
+
+
+async def first_visible_at(tx: Transaction, backlog_id: int, group_id: str) -> float | None:
+    visible_at: float | None = await tx.fetch_value(
+        "SELECT min(visible_at) FROM messages WHERE backlog_id = $1 AND group_id = $2",
+        backlog_id,
+        group_id,
+    )
+    return visible_at
+
+
+async def first_sent_at(tx: Transaction, backlog_id: int) -> float | None:
+    sent_at: float | None = await tx.fetch_value(
+        "SELECT min(sent_at) FROM messages WHERE backlog_id = $1", backlog_id
+    )
+    return sent_at
+
+
+async def count_in_flight(tx: Transaction, backlog_id: int, now: float) -> int:
+    count: int = await tx.fetch_value(
+        "SELECT count(*) FROM messages"
+        " WHERE backlog_id = $1 AND visible_at > $2 AND receive_count > 0",
+        backlog_id,
+        now,
+    )
+    return count
+
+
+async def count_in_flight_by_group(
+    tx: Transaction, backlog_id: int, now: float, sample: int
+) -> dict[str, int]:
+    """Counts among at most `sample` of the messages in flight, the most recently leased."""
+    rows = await tx.fetch(
+        "SELECT group_id, count(*) FROM (SELECT group_id FROM messages"
+        "  WHERE backlog_id = $1 AND visible_at > $2 AND receive_count > 0"
+        "  ORDER BY visible_at DESC LIMIT $3) AS in_flight GROUP BY group_id",
+        backlog_id,
+        now,
+        sample,
+    )
+    return dict(rows)
+
+
+async def count_delayed(tx: Transaction, backlog_id: int, now: float) -> int:
+    count: int = await tx.fetch_value(
+        "SELECT count(*) FROM messages WHERE backlog_id = $1 AND visible_at > $2"
+        " AND receive_count = 0 AND visible_at > sent_at",
+        backlog_id,
+        now,
+    )
+    return count

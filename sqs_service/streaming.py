@@ -1,0 +1,151 @@
+"""A streaming receive: one task pushes messages while another reads the consumer's requests."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable
+from typing import NamedTuple
+
+from postroom.api.sqs.v1.service_pb2 import (
+    ReceiveWindow,
+    StreamReceiveRequest,
+    StreamReceiveResponse,
+)
+from postroom.kit import checks
+from postroom.kit.clock import to_seconds
+from postroom.kit.errors import InvalidField, MissingField, Unavailable
+from postroom.kit.rpc import Call
+from postroom.kit.runtime import Runtime
+from sqs_service import access, backlog, receiving, visibility
+from sqs_service.queue_settings import MAX_VISIBILITY_TIMEOUT, MAX_WAIT
+from sqs_service.results import entry_results
+
+_MAX_OUTSTANDING = 10_000
+
+
+class _Lease(NamedTuple):
+    size: int
+    until: float
+
+
+class ReceiveStream:
+    def __init__(self, runtime: Runtime, call: Call) -> None:
+        self._runtime = runtime
+        self._call = call
+        self._window = ReceiveWindow()
+        self._demand = receiving.Demand(queue="", max_messages=0, wait=MAX_WAIT)
+        self._outstanding: dict[str, _Lease] = {}
+        self._room_subject = f"room in stream {id(self)}"
+        # One slot, so that a consumer which stops reading stops the pushing.
+        self._outgoing: asyncio.Queue[StreamReceiveResponse | Exception | None] = asyncio.Queue(1)
+
+    async def run(
+        self, requests: AsyncIterable[StreamReceiveRequest]
+    ) -> AsyncGenerator[StreamReceiveResponse, None]:
+        tasks = [
+            asyncio.create_task(self._until_it_ends(work))
+            for work in (self._read(requests), self._push())
+        ]
+        try:
+            while (item := await self._outgoing.get()) is not None:
+                if isinstance(item, Exception):
+                    raise item
+                yield item
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    async def _until_it_ends(self, work: Awaitable[None]) -> None:
+        """The stream ends when either task does."""
+        try:
+            await work
+        except Exception as error:
+            await self._outgoing.put(error)
+        await self._outgoing.put(None)
+
+    async def _read(self, requests: AsyncIterable[StreamReceiveRequest]) -> None:
+        async for request in requests:
+            if request.HasField("window"):
+                await self._set_window(request.window)
+            response = await self._settle(request)
+            self._update_demand()
+            self._runtime.wakeups.wake(self._room_subject)
+            if response.ListFields():
+                await self._outgoing.put(response)
+
+    async def _set_window(self, window: ReceiveWindow) -> None:
+        if self._window.queue not in ("", window.queue):
+            raise InvalidField("cannot change within a stream", "window.queue")
+        checks.in_range(window.max_messages, 0, _MAX_OUTSTANDING, "window.max_messages")
+        checks.in_range(window.max_bytes, 0, 2**40, "window.max_bytes")
+        async with self._runtime.db.transaction() as tx:
+            queue = await access.open_queue(
+                tx, self._runtime, self._call.caller, window.queue, "ReceiveMessage"
+            )
+        # With no timeout at all, one message would be pushed again and again without pause.
+        timeout = max(1, queue.behaviour.visibility_timeout)
+        if window.HasField("visibility_timeout"):
+            timeout = checks.seconds_in_range(
+                window.visibility_timeout, 1, MAX_VISIBILITY_TIMEOUT, "window.visibility_timeout"
+            )
+        self._window = window
+        self._demand.queue, self._demand.visibility_timeout = window.queue, timeout
+
+    async def _settle(self, request: StreamReceiveRequest) -> StreamReceiveResponse:
+        runtime, call, queue = self._runtime, self._call, self._window.queue
+        deletes, changes = request.deletes, request.visibility_changes
+        response = StreamReceiveResponse()
+        if (deletes or changes) and not queue:
+            raise MissingField("must be set before a message is acknowledged", "window")
+        for entries, field in ((deletes, "deletes"), (changes, "visibility_changes")):
+            if entries:
+                checks.batch_size(entries, field)
+        if deletes:
+            handles = [entry.receipt_handle for entry in deletes]
+            response.delete_results.extend(
+                entry_results(deletes, await visibility.delete(runtime, call, queue, handles))
+            )
+            for handle in handles:
+                self._outstanding.pop(handle, None)
+        if changes:
+            refusals = await visibility.change(runtime, call, queue, changes)
+            response.visibility_results.extend(entry_results(changes, refusals))
+            for entry, refusal in zip(changes, refusals, strict=True):
+                if not refusal and (lease := self._outstanding.get(entry.receipt_handle)):
+                    until = runtime.clock.now() + to_seconds(entry.visibility_timeout)
+                    self._outstanding[entry.receipt_handle] = lease._replace(until=until)
+        return response
+
+    async def _push(self) -> None:
+        wakeups = self._runtime.wakeups
+        with wakeups.listen(self._room_subject) as room:
+            while not wakeups.closed:
+                self._update_demand()
+                if self._demand.max_messages:
+                    await self._push_once()
+                    continue
+                if self._outstanding:
+                    wakeups.wake_at(
+                        self._room_subject, min(each.until for each in self._outstanding.values())
+                    )
+                await room.wait()
+        raise Unavailable("the queue service is stopping")
+
+    async def _push_once(self) -> None:
+        received = (await receiving.receive(self._runtime, self._call, self._demand)).messages
+        until = self._runtime.clock.now() + (self._demand.visibility_timeout or 0)
+        for each in received:
+            self._outstanding[each.receipt_handle] = _Lease(each.message.ByteSize(), until)
+        if received:
+            await self._outgoing.put(StreamReceiveResponse(messages=received))
+
+    def _update_demand(self) -> None:
+        """Ask for as much as the window has room for."""
+        now, window = self._runtime.clock.now(), self._window
+        self._outstanding = {
+            handle: lease for handle, lease in self._outstanding.items() if lease.until > now
+        }
+        free_places = min(window.max_messages - len(self._outstanding), checks.MAX_BATCH_ENTRIES)
+        free_bytes = backlog.MAX_BYTES_AT_ONCE
+        if window.max_bytes:
+            free_bytes = window.max_bytes - sum(lease.size for lease in self._outstanding.values())
+        self._demand.max_messages = max(0, free_places) if free_bytes > 0 else 0
+        self._demand.max_bytes = free_bytes
