@@ -1,0 +1,85 @@
+"""Finding the topic or subscription that a call names, and checking that the caller may use it."""
+
+from collections.abc import Mapping
+
+from postroom.kit import policy, tags
+from postroom.kit.arns import Arn
+from postroom.kit.database import Transaction
+from postroom.kit.errors import AccessDenied, InvalidField, MissingField, NotFound, quoted
+from postroom.kit.identity import Caller
+from postroom.kit.runtime import Runtime
+from sns_service.store import subscriptions, topics
+from sns_service.store.subscriptions import State, Stored
+from sns_service.topic import Topic
+
+
+def identify(reference: str, caller: Caller, field: str = "topic") -> Arn:
+    """The ARN that a name or an ARN stands for."""
+    if not reference:
+        raise MissingField("is required", field)
+    if ":" not in reference:
+        return Arn("sns", caller.region, caller.account, reference)
+    identity = Arn.parse(reference, field)
+    if identity.service != "sns":
+        raise InvalidField(f"is not an SNS ARN: {quoted(reference)}", field)
+    if identity.region != caller.region:
+        raise InvalidField(
+            f"is in the region {quoted(identity.region)}, not {caller.region}", field
+        )
+    return identity
+
+
+async def open_topic(
+    tx: Transaction,
+    runtime: Runtime,
+    caller: Caller,
+    reference: str,
+    action: str,
+    context: Mapping[str, str] | None = None,
+) -> Topic:
+    """`action` is the call's name in access policies, and `context` adds condition keys."""
+    identity = identify(reference, caller)
+    topic = await topics.lock(tx, str(identity))
+    if topic is None:
+        raise NotFound(f"there is no topic {quoted(str(identity))}")
+    policy.authorize(
+        caller,
+        action,
+        identity,
+        topic.settings.access_policy,
+        strict=runtime.options.strict,
+        context={**tags.as_condition_keys(topic.tags), **(context or {})},
+    )
+    return topic
+
+
+async def find_subscription(
+    tx: Transaction, runtime: Runtime, caller: Caller, arn: str
+) -> tuple[Topic, Stored] | None:
+    """The subscription with its topic, which is locked. The caller's rights are not checked."""
+    field = "subscription_arn"
+    if not arn:
+        raise MissingField("is required", field)
+    Arn.parse(arn, field)
+    if ":" not in identify(arn, caller, field).name:
+        raise InvalidField(f"must end in a subscription's id: {quoted(arn)}", field)
+    topic = await topics.lock(tx, arn.rpartition(":")[0])
+    subscription = await subscriptions.find_by_arn(tx, runtime.clock.now(), arn)
+    if topic is None or subscription is None or subscription.state is State.ENDED:
+        return None
+    return topic, subscription
+
+
+async def open_subscription(
+    tx: Transaction, runtime: Runtime, caller: Caller, arn: str
+) -> tuple[Topic, Stored]:
+    found = await find_subscription(tx, runtime, caller, arn)
+    if found is None:
+        raise NotFound(f"there is no subscription {quoted(arn)}")
+    require_an_owner(caller, *found)
+    return found
+
+
+def require_an_owner(caller: Caller, topic: Topic, subscription: Stored) -> None:
+    if caller.account not in (topic.identity.account, subscription.record.owner):
+        raise AccessDenied(f"{caller.principal} owns neither the subscription nor its topic")

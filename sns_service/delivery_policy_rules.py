@@ -1,0 +1,45 @@
+"""Which delivery policies a topic or subscription may have."""
+
+from postroom.api.delivery.v1.policy_pb2 import DeliveryPolicy
+from postroom.kit import checks, delivery_policies
+from postroom.kit.backoff import Schedule
+from postroom.kit.clock import HOUR
+from postroom.kit.errors import InvalidSetting, quoted
+
+_ENVELOPE_TYPES = (delivery_policies.DEFAULT_CONTENT_TYPE, "text/plain", "application/json")
+_RAW_TYPES = (
+    *_ENVELOPE_TYPES,
+    *(f"text/{name}" for name in ("css", "csv", "html", "xml")),
+    *(f"application/{name}" for name in ("xml", "atom+xml", "soap+xml", "xhtml+xml")),
+    *(f"application/{name}" for name in ("octet-stream", "x-www-form-urlencoded")),
+)
+
+
+def check(policy: DeliveryPolicy, raw: bool) -> None:
+    policy = delivery_policies.with_defaults(policy)
+    retry, field = policy.retry, "delivery_policy"
+    checks.whole_seconds_setting(retry.max_delay, 1, HOUR, f"{field}.max_delay")
+    checks.whole_seconds_setting(retry.min_delay, 1, retry.max_delay.seconds, f"{field}.min_delay")
+    checks.in_range(retry.retries, 0, 100, f"{field}.retries", InvalidSetting)
+    for phase in ("immediate_retries", "min_delay_retries", "max_delay_retries"):
+        checks.in_range(getattr(retry, phase), 0, retry.retries, f"{field}.{phase}", InvalidSetting)
+    checks.known_enum_values(retry)
+
+    schedule = Schedule.of(retry)
+    if schedule.backing_off < 0:
+        raise InvalidSetting(
+            f"has more retries in its phases than its {retry.retries} in all", field
+        )
+    total = sum(schedule.delay_before(number) or 0 for number in range(1, retry.retries + 1))
+    if round(total) > HOUR:
+        raise InvalidSetting(f"may wait {HOUR} seconds in all, not {total:.0f}", field)
+    if policy.HasField("max_per_second") and policy.max_per_second < 1:
+        raise InvalidSetting(
+            f"must be 1 or more, not {policy.max_per_second}", f"{field}.max_per_second"
+        )
+    allowed = _RAW_TYPES if raw else _ENVELOPE_TYPES
+    if policy.content_type not in allowed:
+        raise InvalidSetting(
+            f"must be one of {', '.join(allowed[1:])}, not {quoted(policy.content_type)}",
+            f"{field}.content_type",
+        )

@@ -1,0 +1,81 @@
+"""Putting notifications in an outbox.
+
+A reply to the publisher waits for this write and nothing else. Calling the delivery service
+instead would make a publish fail whenever that service is down, and lose the message if this one
+crashed between its own commit and the call.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import count
+
+from postroom.api.delivery.v1.notification_pb2 import Notification, Target
+from postroom.kit import hand_overs
+from postroom.kit.clock import to_timestamp
+from postroom.kit.database import Transaction
+from postroom.kit.messages import new_message_id
+from postroom.kit.runtime import Runtime
+from sns_service.store import outboxes
+from sns_service.store.outboxes import Entry
+from sns_service.topic import Topic
+
+
+def new_notification(
+    topic: Topic, kind: Notification.Kind.ValueType, publisher: str, now: float
+) -> Notification:
+    """It carries the topic's settings, so a later change to them cannot touch it."""
+    settings = topic.settings
+    notification = Notification(
+        kind=kind,
+        message_id=new_message_id(),
+        topic_arn=topic.arn,
+        publish_time=to_timestamp(now),
+        publisher=publisher,
+        signature_version=settings.signature_version or 1,
+        display_name=settings.display_name,
+        kms_key_id=settings.kms_key_id,
+    )
+    if settings.HasField("delivery_policy"):
+        notification.topic_delivery_policy.CopyFrom(settings.delivery_policy)
+    if settings.status_logging:
+        notification.status_logging.MergeFrom(settings.status_logging)
+    return notification
+
+
+async def last_position(tx: Transaction, outbox_id: int) -> int:
+    outbox = await outboxes.lock(tx, outbox_id)
+    assert outbox is not None, "an outbox outlives its topic"
+    return outbox.last_position
+
+
+async def next_positions(tx: Transaction, outbox_id: int, now: float) -> Iterator[int]:
+    return count(hand_overs.next_position(await last_position(tx, outbox_id), now))
+
+
+def seal(runtime: Runtime, notification: Notification) -> bytes:
+    return runtime.keys.seal(notification.SerializeToString(), notification.kms_key_id)
+
+
+def unseal(runtime: Runtime, payload: bytes) -> Notification:
+    return Notification.FromString(runtime.keys.unseal(payload))
+
+
+async def append(
+    tx: Transaction, runtime: Runtime, outbox_id: int, entries: Sequence[Entry]
+) -> None:
+    if entries:
+        await outboxes.append(tx, outbox_id, entries, runtime.clock.now())
+        runtime.wake_after_commit(tx, outboxes.TABLE, 0)
+
+
+async def append_for(
+    tx: Transaction,
+    runtime: Runtime,
+    outbox_id: int,
+    target: Target,
+    notifications: Sequence[Notification],
+) -> None:
+    """For one subscriber alone, such as a confirmation or a replay."""
+    positions = await next_positions(tx, outbox_id, runtime.clock.now())
+    address = target.SerializeToString()
+    entries = [Entry(next(positions), address, seal(runtime, each)) for each in notifications]
+    await append(tx, runtime, outbox_id, entries)

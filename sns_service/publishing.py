@@ -1,0 +1,99 @@
+"""Publishing: one row in the outbox for each message, however many subscribers there are."""
+
+from collections.abc import Sequence
+
+from opentelemetry.trace import SpanKind
+
+from postroom.api.common.v1.fifo_pb2 import DEDUPLICATION_SCOPE_MESSAGE_GROUP
+from postroom.api.delivery.v1.notification_pb2 import Notification
+from postroom.api.sns.v1.message_pb2 import NewMessage
+from postroom.kit import deduplication, hand_overs, messages
+from postroom.kit.database import Transaction
+from postroom.kit.errors import BatchTooLarge
+from postroom.kit.rpc import Call
+from postroom.kit.runtime import Runtime
+from postroom.kit.telemetry.conventions import SNS
+from postroom.kit.telemetry.message_spans import MessageSpans, parent_of
+from sns_service import access, housekeeping, message_rules, outbox
+from sns_service.store import archive
+from sns_service.store.outboxes import Entry
+from sns_service.topic import Topic
+
+
+async def publish(
+    runtime: Runtime,
+    call: Call,
+    reference: str,
+    batch: Sequence[NewMessage],
+    limit_total_size: bool = False,
+) -> list[Notification]:
+    with MessageSpans(runtime.tracer, SNS) as spans:
+        async with runtime.db.transaction() as tx:
+            topic = await access.open_topic(tx, runtime, call.caller, reference, "Publish")
+            if limit_total_size:
+                _check_total_size(batch, topic)
+            now = runtime.clock.now()
+            notifications = [_accept(new, topic, call, now) for new in batch]
+
+            positions, entries = await outbox.next_positions(tx, topic.id, now), []
+            for new, notification, position in zip(batch, notifications, positions, strict=False):
+                is_repeat = topic.settings.fifo and await _number(
+                    tx, runtime, topic, notification, position, now
+                )
+                parent = parent_of(new.trace, call.span)
+                span = spans.start(
+                    "publish", topic.name, notification.message_id, parent, SpanKind.PRODUCER
+                )
+                if is_repeat:
+                    span.set({"postroom.duplicate": True})
+                    continue
+                span.write(notification.trace)
+                entries.append(Entry(position, None, outbox.seal(runtime, notification)))
+            await outbox.append(tx, runtime, topic.id, entries)
+
+            if topic.archive_started_at is not None:
+                await archive.append(
+                    tx,
+                    topic.id,
+                    [archive.Archived(each.position, now, each.payload) for each in entries],
+                )
+            if topic.settings.fifo:
+                await housekeeping.due_by(tx, runtime, topic.id, now + deduplication.WINDOW)
+    return notifications
+
+
+def _check_total_size(batch: Sequence[NewMessage], topic: Topic) -> None:
+    total = sum(messages.size_of(new.body, new.attributes) for new in batch)
+    if total > topic.max_message_bytes:
+        raise BatchTooLarge(
+            f"must together fit in {topic.max_message_bytes} bytes, not {total}", "entries"
+        )
+
+
+def _accept(new: NewMessage, topic: Topic, call: Call, now: float) -> Notification:
+    notification = outbox.new_notification(
+        topic, Notification.KIND_NOTIFICATION, call.caller.principal, now
+    )
+    message_rules.copy_content(new, notification, topic.max_message_bytes)
+    message_rules.copy_fifo_ids(new, notification, topic)
+    return notification
+
+
+async def _number(
+    tx: Transaction,
+    runtime: Runtime,
+    topic: Topic,
+    notification: Notification,
+    position: int,
+    now: float,
+) -> bool:
+    """Number a FIFO message. True for a duplicate, which takes its original's id and number."""
+    per_group = topic.settings.deduplication_scope == DEDUPLICATION_SCOPE_MESSAGE_GROUP
+    digest = deduplication.digest(
+        runtime.keys, notification.deduplication_id, notification.group_id, per_group
+    )
+    candidate = deduplication.Original(notification.message_id, position)
+    original = await deduplication.claim(tx, topic.id, digest, candidate, now)
+    notification.message_id = original.message_id
+    notification.sequence_number = hand_overs.sequence_number(original.position)
+    return original != candidate

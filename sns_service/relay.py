@@ -1,0 +1,125 @@
+"""The relay, which empties outboxes into the delivery service.
+
+Each step reads the first entries of one outbox, works out who gets each, and hands that over.
+Only once the delivery service has committed does it let the entries go. A crash in between repeats
+the hand-over, and the delivery service recognises the repeat by its position.
+"""
+
+import grpc
+from opentelemetry.trace import SpanKind
+
+from postroom.api.delivery.v1.notification_pb2 import Notification, Target
+from postroom.api.delivery.v1.service_pb2 import AcceptDeliveriesRequest, FanOut
+from postroom.api.delivery.v1.service_pb2_grpc import DeliveryServiceStub
+from postroom.kit.errors import PostroomError
+from postroom.kit.runtime import Runtime
+from postroom.kit.telemetry.conventions import SNS
+from postroom.kit.telemetry.message_spans import MessageSpans
+from postroom.kit.telemetry.tracing import Span
+from sns_service import outbox
+from sns_service.filters import Candidate, parse_filter
+from sns_service.store import outboxes, versions
+from sns_service.store.outboxes import Entry
+from sns_service.store.versions import Version
+
+# Together these keep a hand-over under gRPC's 4 MiB, and memory flat at any width of topic.
+_ENTRIES_PER_STEP = 250
+_BYTES_PER_STEP = 2 * 1024 * 1024
+_VERSIONS_PER_STEP = 500
+_MATCHES_PER_STEP = 2000
+_DEADLINE = 30
+
+
+class Relay:
+    def __init__(self, runtime: Runtime, delivery: grpc.aio.Channel) -> None:
+        self._runtime = runtime
+        self._delivery = DeliveryServiceStub(delivery)
+
+    async def step(self, outbox_id: int) -> None:
+        """The scheduler's work for one outbox."""
+        async with self._runtime.db.transaction() as tx:
+            state = await outboxes.lock(tx, outbox_id)
+            if state is None:
+                return
+            page = await versions.page(tx, outbox_id, state.relayed_version, _VERSIONS_PER_STEP)
+            has_more = len(page) == _VERSIONS_PER_STEP
+            # A topic too wide for one page is relayed one entry at a time, a page in each step.
+            is_wide = has_more or state.relayed_version > 0
+            limit = 1 if is_wide else min(_ENTRIES_PER_STEP, _MATCHES_PER_STEP // max(1, len(page)))
+            entries = await outboxes.first_entries(tx, outbox_id, limit, _BYTES_PER_STEP)
+
+        await self._hand_over(state.stream, entries, page)
+
+        async with self._runtime.db.transaction() as tx:
+            state = await outboxes.lock(tx, outbox_id)
+            if state is None:
+                return
+            is_partway = has_more and bool(entries) and entries[0].target is None
+            if entries and not is_partway:
+                await outboxes.remove_up_to(tx, outbox_id, entries[-1].position)
+            first = await outboxes.first_position(tx, outbox_id)
+            await versions.delete_closed_before(tx, outbox_id, first or state.last_position + 1)
+            due_at = self._runtime.clock.now() if first else None
+            await outboxes.set_progress(tx, outbox_id, page[-1].id if is_partway else 0, due_at)
+
+    async def _hand_over(self, stream: str, entries: list[Entry], page: list[Version]) -> None:
+        request = AcceptDeliveriesRequest(stream=stream)
+        places: dict[bytes, int] = {}
+        with MessageSpans(self._runtime.tracer, SNS) as spans:
+            for entry in entries:
+                notification = outbox.unseal(self._runtime, entry.payload)
+                topic_name = notification.topic_arn.rpartition(":")[2]
+                parent = Span.read(notification.trace)
+                span = spans.start(
+                    "relay", topic_name, notification.message_id, parent, SpanKind.CLIENT
+                )
+                targets = (
+                    {1: entry.target}
+                    if entry.target
+                    else _match(notification, entry.position, page, span)
+                )
+                if span.sampled:
+                    span.set({"postroom.recipients": len(targets)})
+                    span.write(notification.trace)
+                if targets:
+                    recipients = [
+                        FanOut.Recipient(
+                            number=number, target_index=places.setdefault(target, len(places))
+                        )
+                        for number, target in targets.items()
+                    ]
+                    request.fan_outs.add(
+                        position=entry.position, notification=notification, recipients=recipients
+                    )
+            if not places:
+                return
+            request.targets.extend(map(Target.FromString, places))
+            try:
+                await self._delivery.AcceptDeliveries(request, timeout=_DEADLINE)
+            except grpc.RpcError as error:
+                # This is tried twice a second during an outage, which the trace shows as a gap.
+                spans.discard()
+                raise PostroomError.from_rpc(error) from None
+
+
+def _match(
+    notification: Notification, position: int, page: list[Version], span: Span
+) -> dict[int, bytes]:
+    """The targets, by version, that were subscribed at this position and whose filters pass it."""
+    candidate, targets = Candidate(notification.body, notification.attributes), {}
+    for version in page:
+        if not version.covers(position):
+            continue
+        rules = version.filter_policy and parse_filter(
+            version.filter_policy, bool(version.filters_body)
+        )
+        mismatch = rules.mismatch(candidate) if rules else None
+        if mismatch is None:
+            targets[version.id] = version.target
+        elif span.sampled:
+            subscription = Target.FromString(version.target).subscription_arn
+            span.event(
+                "filtered out",
+                {"postroom.subscription": subscription, "postroom.reason": str(mismatch)},
+            )
+    return targets

@@ -1,0 +1,27 @@
+"""Assembles the topic service."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+
+from postroom.kit.process import Process
+from postroom.kit.runtime import open_runtime
+from postroom.kit.scheduler import Scheduler
+from postroom.kit.serving import serving
+from sns_service import housekeeping, replay
+from sns_service.relay import Relay
+from sns_service.servicer import TopicServicer
+from sns_service.store import archive, outboxes, topics
+
+
+@asynccontextmanager
+async def serve(process: Process) -> AsyncIterator[None]:
+    async with open_runtime(process, "sns") as runtime:
+        relay = Relay(runtime, process.channel("delivery"))
+        schedulers = [
+            Scheduler(runtime, archive.REPLAYS, partial(replay.step, runtime), concurrency=4),
+            Scheduler(runtime, outboxes.TABLE, relay.step, concurrency=32),
+            Scheduler(runtime, topics.TABLE, partial(housekeeping.step, runtime), concurrency=4),
+        ]
+        async with serving(process, runtime, [TopicServicer(runtime)], schedulers):
+            yield

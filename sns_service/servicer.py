@@ -1,0 +1,231 @@
+"""TopicService. Each RPC opens its topic and calls the module that holds the rule."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from postroom.api.delivery.v1.policy_pb2 import TopicDeliveryPolicy
+from postroom.api.sns.v1 import service_pb2 as api
+from postroom.api.sns.v1.message_pb2 import PublishResult
+from postroom.api.sns.v1.topic_pb2 import SubscriptionCounts, TopicSettings
+from postroom.kit import checks, delivery_policies, policy, tags
+from postroom.kit.arns import Arn
+from postroom.kit.database import Transaction
+from postroom.kit.errors import NotFound
+from postroom.kit.paging import Pager
+from postroom.kit.rpc import Call
+from postroom.kit.runtime import Runtime
+from sns_service import access, endpoints, publishing, subscriptions, topic_settings, topics
+from sns_service.store import subscriptions as subscription_store
+from sns_service.store import topics as topic_store
+from sns_service.store.subscriptions import State
+from sns_service.topic import Topic
+
+PAGE_SIZE = 100
+
+
+class TopicServicer:
+    contract = api.DESCRIPTOR.services_by_name["TopicService"]
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    # Messages
+
+    async def publish(self, request: api.PublishRequest, call: Call) -> api.PublishResponse:
+        (sent,) = await publishing.publish(self._runtime, call, request.topic, [request.message])
+        return api.PublishResponse(message_id=sent.message_id, sequence_number=sent.sequence_number)
+
+    async def publish_batch(
+        self, request: api.PublishBatchRequest, call: Call
+    ) -> api.PublishBatchResponse:
+        checks.batch_size(request.entries)
+        batch = [entry.message for entry in request.entries]
+        sent = await publishing.publish(
+            self._runtime, call, request.topic, batch, request.limit_total_size
+        )
+        return api.PublishBatchResponse(
+            results=[
+                PublishResult(
+                    id=entry.id, message_id=each.message_id, sequence_number=each.sequence_number
+                )
+                for entry, each in zip(request.entries, sent, strict=True)
+            ]
+        )
+
+    # Topics
+
+    async def create_topic(
+        self, request: api.CreateTopicRequest, call: Call
+    ) -> api.CreateTopicResponse:
+        async with self._runtime.db.transaction() as tx:
+            topic = await topics.create(
+                tx, self._runtime, call.caller, request.name, request.settings, request.tags
+            )
+        return api.CreateTopicResponse(topic=topics.describe(topic, self._runtime.clock.now()))
+
+    async def get_topic(self, request: api.GetTopicRequest, call: Call) -> api.GetTopicResponse:
+        now = self._runtime.clock.now()
+        async with self._open(call, request.topic, "GetTopicAttributes") as (tx, topic):
+            counts = await subscription_store.count_by_state(tx, now, topic.id)
+        delivery = topic.settings.delivery_policy
+        return api.GetTopicResponse(
+            topic=topics.describe(topic, now),
+            subscriptions=SubscriptionCounts(
+                confirmed=counts[State.CONFIRMED],
+                pending=counts[State.PENDING],
+                deleted=counts[State.ENDED],
+            ),
+            effective_delivery_policy=TopicDeliveryPolicy(
+                defaults=delivery_policies.with_defaults(delivery.defaults),
+                disable_overrides=delivery.disable_overrides,
+            ),
+        )
+
+    async def update_topic(
+        self, request: api.UpdateTopicRequest, call: Call
+    ) -> api.UpdateTopicResponse:
+        async with self._open(call, request.topic, "SetTopicAttributes") as (tx, topic):
+            topic = await topics.update(
+                tx, self._runtime, topic, request.settings, request.reset_mask.paths
+            )
+        return api.UpdateTopicResponse(topic=topics.describe(topic, self._runtime.clock.now()))
+
+    async def delete_topic(
+        self, request: api.DeleteTopicRequest, call: Call
+    ) -> api.DeleteTopicResponse:
+        with suppress(NotFound):
+            async with self._open(call, request.topic, "DeleteTopic") as (tx, topic):
+                await topics.delete(tx, self._runtime, topic)
+        return api.DeleteTopicResponse()
+
+    async def list_topics(
+        self, request: api.ListTopicsRequest, call: Call
+    ) -> api.ListTopicsResponse:
+        prefix = str(Arn("sns", call.caller.region, call.caller.account, ""))
+        pager = Pager(self._runtime.keys, f"topics {prefix}", request.page_token, PAGE_SIZE)
+        async with self._runtime.db.transaction() as tx:
+            arns = await topic_store.arns_starting_with(tx, prefix, pager.after, pager.limit)
+        arns, token = pager.page(arns, str)
+        return api.ListTopicsResponse(topic_arns=arns, next_page_token=token)
+
+    # Tags and permissions
+
+    async def tag_topic(self, request: api.TagTopicRequest, call: Call) -> api.TagTopicResponse:
+        async with self._open(call, request.topic, "TagResource") as (tx, topic):
+            await topic_store.save(
+                tx, topic._replace(tags=tags.with_tags(topic.tags, request.tags))
+            )
+        return api.TagTopicResponse()
+
+    async def untag_topic(
+        self, request: api.UntagTopicRequest, call: Call
+    ) -> api.UntagTopicResponse:
+        async with self._open(call, request.topic, "UntagResource") as (tx, topic):
+            await topic_store.save(
+                tx, topic._replace(tags=tags.without_tags(topic.tags, request.keys))
+            )
+        return api.UntagTopicResponse()
+
+    async def list_topic_tags(
+        self, request: api.ListTopicTagsRequest, call: Call
+    ) -> api.ListTopicTagsResponse:
+        async with self._open(call, request.topic, "ListTagsForResource") as (_, topic):
+            return api.ListTopicTagsResponse(tags=tags.read(topic.tags))
+
+    async def add_permission(
+        self, request: api.AddPermissionRequest, call: Call
+    ) -> api.AddPermissionResponse:
+        async with self._open(call, request.topic, "AddPermission") as (tx, topic):
+            text = topic_settings.access_policy_of(topic.identity, topic.settings)
+            text = policy.add_permission(text, request.permission, topic.identity)
+            await topics.update(tx, self._runtime, topic, TopicSettings(access_policy=text))
+        return api.AddPermissionResponse()
+
+    async def remove_permission(
+        self, request: api.RemovePermissionRequest, call: Call
+    ) -> api.RemovePermissionResponse:
+        async with self._open(call, request.topic, "RemovePermission") as (tx, topic):
+            text = topic_settings.access_policy_of(topic.identity, topic.settings)
+            text = policy.remove_permission(text, request.label, topic.identity)
+            await topics.update(tx, self._runtime, topic, TopicSettings(access_policy=text))
+        return api.RemovePermissionResponse()
+
+    # Subscriptions
+
+    async def subscribe(self, request: api.SubscribeRequest, call: Call) -> api.SubscribeResponse:
+        async with self._runtime.db.transaction() as tx:
+            subscription = await subscriptions.subscribe(tx, self._runtime, call, request)
+        return api.SubscribeResponse(subscription=subscription)
+
+    async def confirm_subscription(
+        self, request: api.ConfirmSubscriptionRequest, call: Call
+    ) -> api.ConfirmSubscriptionResponse:
+        async with self._runtime.db.transaction() as tx:
+            subscription = await subscriptions.confirm(tx, self._runtime, call, request)
+        return api.ConfirmSubscriptionResponse(subscription=subscription)
+
+    async def get_subscription(
+        self, request: api.GetSubscriptionRequest, call: Call
+    ) -> api.GetSubscriptionResponse:
+        async with self._runtime.db.transaction() as tx:
+            topic, stored = await access.open_subscription(
+                tx, self._runtime, call.caller, request.subscription_arn
+            )
+        response = api.GetSubscriptionResponse(subscription=stored.record)
+        if stored.record.protocol in endpoints.HTTP:
+            response.effective_delivery_policy.CopyFrom(
+                delivery_policies.in_force(
+                    stored.record.settings.delivery_policy, topic.settings.delivery_policy
+                )
+            )
+        return response
+
+    async def update_subscription(
+        self, request: api.UpdateSubscriptionRequest, call: Call
+    ) -> api.UpdateSubscriptionResponse:
+        async with self._runtime.db.transaction() as tx:
+            topic, stored = await access.open_subscription(
+                tx, self._runtime, call.caller, request.subscription_arn
+            )
+            await subscriptions.update(
+                tx, self._runtime, topic, stored, request.settings, request.reset_mask.paths
+            )
+        return api.UpdateSubscriptionResponse(subscription=stored.record)
+
+    async def unsubscribe(
+        self, request: api.UnsubscribeRequest, call: Call
+    ) -> api.UnsubscribeResponse:
+        async with self._runtime.db.transaction() as tx:
+            await subscriptions.unsubscribe(tx, self._runtime, call, request)
+        return api.UnsubscribeResponse()
+
+    async def list_subscriptions(
+        self, request: api.ListSubscriptionsRequest, call: Call
+    ) -> api.ListSubscriptionsResponse:
+        runtime, caller = self._runtime, call.caller
+        listing = f"subscriptions {caller.region} {caller.account} {request.topic}"
+        pager = Pager(runtime.keys, listing, request.page_token, PAGE_SIZE)
+        now, after = runtime.clock.now(), int(pager.after or 0)
+        async with runtime.db.transaction() as tx:
+            if request.topic:
+                topic = await access.open_topic(
+                    tx, runtime, caller, request.topic, "ListSubscriptionsByTopic"
+                )
+                found = await subscription_store.of_topic(tx, now, topic.id, after, pager.limit)
+            else:
+                found = await subscription_store.of_owner(
+                    tx, now, caller.region, caller.account, after, pager.limit
+                )
+        found, token = pager.page(found, lambda each: each.id)
+        for each in found:
+            each.record.ClearField("settings")
+        return api.ListSubscriptionsResponse(
+            subscriptions=[each.record for each in found], next_page_token=token
+        )
+
+    @asynccontextmanager
+    async def _open(
+        self, call: Call, topic: str, action: str
+    ) -> AsyncIterator[tuple[Transaction, Topic]]:
+        async with self._runtime.db.transaction() as tx:
+            yield tx, await access.open_topic(tx, self._runtime, call.caller, topic, action)

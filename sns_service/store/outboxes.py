@@ -1,0 +1,96 @@
+"""The outboxes table, which is the relay's schedule, and the entries that wait in each."""
+
+import uuid
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from postroom.kit.batches import last_that_fits
+from postroom.kit.database import Transaction
+
+TABLE = "outboxes"
+
+
+class Outbox(NamedTuple):
+    stream: str
+    last_position: int
+    relayed_version: int
+
+
+class Entry(NamedTuple):
+    position: int
+    target: bytes | None
+    payload: bytes
+
+
+async def create(tx: Transaction) -> int:
+    outbox_id: int = await tx.fetch_value(
+        "INSERT INTO outboxes (stream) VALUES ($1) RETURNING id", f"outbox {uuid.uuid4()}"
+    )
+    return outbox_id
+
+
+async def lock(tx: Transaction, outbox_id: int) -> Outbox | None:
+    row = await tx.fetch_one(
+        "SELECT stream, last_position, relayed_version FROM outboxes WHERE id = $1 FOR UPDATE",
+        outbox_id,
+    )
+    return Outbox(*row) if row else None
+
+
+async def append(tx: Transaction, outbox_id: int, entries: Sequence[Entry], now: float) -> None:
+    await tx.execute_many(
+        "INSERT INTO outbox_entries VALUES ($1, $2, $3, $4)",
+        [(outbox_id, *entry) for entry in entries],
+    )
+    await tx.execute(
+        "UPDATE outboxes SET last_position = $2, due_at = COALESCE(due_at, $3) WHERE id = $1",
+        outbox_id,
+        entries[-1].position,
+        now,
+    )
+
+
+async def first_entries(tx: Transaction, outbox_id: int, limit: int, max_bytes: int) -> list[Entry]:
+    sizes = await tx.fetch(
+        "SELECT position, length(payload) FROM outbox_entries WHERE outbox_id = $1"
+        " ORDER BY position LIMIT $2",
+        outbox_id,
+        limit,
+    )
+    if not sizes:
+        return []
+    rows = await tx.fetch(
+        "SELECT position, target, payload FROM outbox_entries"
+        " WHERE outbox_id = $1 AND position <= $2 ORDER BY position",
+        outbox_id,
+        last_that_fits(sizes, max_bytes),
+    )
+    return list(map(Entry._make, rows))
+
+
+async def first_position(tx: Transaction, outbox_id: int) -> int | None:
+    position: int | None = await tx.fetch_value(
+        "SELECT min(position) FROM outbox_entries WHERE outbox_id = $1", outbox_id
+    )
+    return position
+
+
+async def remove_up_to(tx: Transaction, outbox_id: int, position: int) -> None:
+    await tx.execute(
+        "DELETE FROM outbox_entries WHERE outbox_id = $1 AND position <= $2", outbox_id, position
+    )
+
+
+async def set_progress(
+    tx: Transaction, outbox_id: int, relayed_version: int, due_at: float | None
+) -> None:
+    await tx.execute(
+        "UPDATE outboxes SET relayed_version = $2, due_at = $3 WHERE id = $1",
+        outbox_id,
+        relayed_version,
+        due_at,
+    )
+
+
+async def delete(tx: Transaction, outbox_id: int) -> None:
+    await tx.execute("DELETE FROM outboxes WHERE id = $1", outbox_id)

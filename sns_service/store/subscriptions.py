@@ -1,0 +1,162 @@
+"""The subscriptions table. A subscription whose time has run out is already invisible here."""
+
+from collections import Counter
+from dataclasses import dataclass
+from enum import StrEnum
+
+from postroom.api.sns.v1.subscription_pb2 import Subscription
+from postroom.kit.arns import Arn
+from postroom.kit.database import Transaction
+from postroom.kit.database.interface import Row
+
+
+class State(StrEnum):
+    PENDING = "pending"
+    CONFIRMED = "confirmed"
+    # Ended by a link. It is kept for as long as the token that restores it lasts.
+    ENDED = "ended"
+
+
+@dataclass
+class Stored:
+    id: int
+    topic_id: int
+    state: State
+    expires_at: float | None
+    record: Subscription
+
+
+_SELECT = """SELECT s.id, topic_id, state, expires_at, record
+    FROM subscriptions AS s JOIN topics ON topics.id = topic_id
+    WHERE topics.arn IS NOT NULL AND (expires_at IS NULL OR expires_at > $1)"""
+
+
+def _stored(row: Row) -> Stored:
+    return Stored(row[0], row[1], State(row[2]), row[3], Subscription.FromString(row[4]))
+
+
+async def _find(tx: Transaction, now: float, condition: str, *args: object) -> Stored | None:
+    row = await tx.fetch_one(f"{_SELECT} AND {condition}", now, *args)
+    return _stored(row) if row else None
+
+
+async def find_by_id(tx: Transaction, now: float, subscription_id: int) -> Stored | None:
+    return await _find(tx, now, "s.id = $2", subscription_id)
+
+
+async def find_by_arn(tx: Transaction, now: float, arn: str) -> Stored | None:
+    return await _find(tx, now, "s.arn = $2", arn)
+
+
+async def find_by_endpoint(
+    tx: Transaction, now: float, topic_id: int, protocol: int, endpoint: str
+) -> Stored | None:
+    condition = "topic_id = $2 AND protocol = $3 AND endpoint = $4"
+    return await _find(tx, now, condition, topic_id, protocol, endpoint)
+
+
+async def _list(tx: Transaction, now: float, condition: str, *args: object) -> list[Stored]:
+    rows = await tx.fetch(
+        f"{_SELECT} AND {condition} AND state <> 'ended' AND s.id > $3 ORDER BY s.id LIMIT $4",
+        now,
+        *args,
+    )
+    return list(map(_stored, rows))
+
+
+async def of_topic(
+    tx: Transaction, now: float, topic_id: int, after: int, limit: int
+) -> list[Stored]:
+    return await _list(tx, now, "topic_id = $2", topic_id, after, limit)
+
+
+async def of_owner(
+    tx: Transaction, now: float, region: str, account: str, after: int, limit: int
+) -> list[Stored]:
+    return await _list(tx, now, "owner = $2", f"{region}:{account}", after, limit)
+
+
+async def insert(tx: Transaction, topic_id: int, record: Subscription) -> Stored:
+    """Add a pending subscription, in place of any that the endpoint had before."""
+    await tx.execute(
+        "DELETE FROM subscriptions WHERE topic_id = $1 AND protocol = $2 AND endpoint = $3",
+        topic_id,
+        record.protocol,
+        record.endpoint,
+    )
+    subscription_id = await tx.fetch_value(
+        "INSERT INTO subscriptions"
+        " (arn, topic_id, protocol, endpoint, owner, has_filter, state, record)"
+        " VALUES ($1, $2, $3, $4, $5, 0, 'pending', $6) RETURNING id",
+        record.arn,
+        topic_id,
+        record.protocol,
+        record.endpoint,
+        f"{Arn.parse(record.topic_arn).region}:{record.owner}",
+        record.SerializeToString(),
+    )
+    return Stored(subscription_id, topic_id, State.PENDING, None, record)
+
+
+async def save(tx: Transaction, subscription: Stored) -> None:
+    await tx.execute(
+        "UPDATE subscriptions SET state = $2, expires_at = $3, has_filter = $4, record = $5"
+        " WHERE id = $1",
+        subscription.id,
+        subscription.state.value,
+        subscription.expires_at,
+        int(subscription.record.settings.HasField("filter_policy")),
+        subscription.record.SerializeToString(),
+    )
+
+
+async def delete(tx: Transaction, subscription_id: int) -> None:
+    await tx.execute("DELETE FROM subscriptions WHERE id = $1", subscription_id)
+
+
+async def delete_some(tx: Transaction, topic_id: int, limit: int) -> bool:
+    """True if there were any."""
+    deleted = await tx.fetch(
+        "DELETE FROM subscriptions WHERE id IN"
+        " (SELECT id FROM subscriptions WHERE topic_id = $1 LIMIT $2) RETURNING 1",
+        topic_id,
+        limit,
+    )
+    return bool(deleted)
+
+
+async def delete_expired(tx: Transaction, topic_id: int, now: float, limit: int) -> float | None:
+    """Gives the time at which the next one expires."""
+    await tx.execute(
+        "DELETE FROM subscriptions WHERE id IN"
+        " (SELECT id FROM subscriptions WHERE topic_id = $1 AND expires_at <= $2 LIMIT $3)",
+        topic_id,
+        now,
+        limit,
+    )
+    next_expiry: float | None = await tx.fetch_value(
+        "SELECT min(expires_at) FROM subscriptions WHERE topic_id = $1 AND expires_at IS NOT NULL",
+        topic_id,
+    )
+    return next_expiry
+
+
+async def count_by_state(tx: Transaction, now: float, topic_id: int) -> Counter[str]:
+    rows = await tx.fetch(
+        "SELECT state, count(*) FROM subscriptions"
+        " WHERE topic_id = $1 AND (expires_at IS NULL OR expires_at > $2) GROUP BY state",
+        topic_id,
+        now,
+    )
+    return Counter(dict(rows))
+
+
+async def count_filters(
+    tx: Transaction, topic_id: int, region: str, account: str
+) -> tuple[int, int]:
+    """How many filter policies the topic has, and how many the account has in the region."""
+    count = "SELECT count(*) FROM subscriptions WHERE has_filter = 1 AND"
+    return (
+        await tx.fetch_value(f"{count} topic_id = $1", topic_id),
+        await tx.fetch_value(f"{count} owner = $1", f"{region}:{account}"),
+    )

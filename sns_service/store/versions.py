@@ -1,0 +1,79 @@
+"""The subscription_versions table."""
+
+from typing import NamedTuple
+
+from postroom.kit.database import Transaction
+
+
+class Version(NamedTuple):
+    id: int
+    after_position: int
+    until_position: int | None
+    target: bytes
+    filter_policy: str
+    filters_body: int
+
+    def covers(self, position: int) -> bool:
+        is_open = self.until_position is None or position <= self.until_position
+        return self.after_position < position and is_open
+
+
+async def open_version(
+    tx: Transaction,
+    topic_id: int,
+    subscription_id: int,
+    after_position: int,
+    target: bytes,
+    filter_policy: str,
+    filters_body: bool,
+) -> None:
+    await tx.execute(
+        "INSERT INTO subscription_versions"
+        " (topic_id, subscription_id, after_position, target, filter_policy, filters_body)"
+        " VALUES ($1, $2, $3, $4, $5, $6)",
+        topic_id,
+        subscription_id,
+        after_position,
+        target,
+        filter_policy,
+        int(filters_body),
+    )
+
+
+async def close_current(tx: Transaction, subscription_id: int, until_position: int) -> None:
+    await tx.execute(
+        "UPDATE subscription_versions SET until_position = $2"
+        " WHERE subscription_id = $1 AND until_position IS NULL",
+        subscription_id,
+        until_position,
+    )
+
+
+async def page(tx: Transaction, topic_id: int, after_id: int, limit: int) -> list[Version]:
+    rows = await tx.fetch(
+        "SELECT id, after_position, until_position, target, filter_policy, filters_body"
+        " FROM subscription_versions WHERE topic_id = $1 AND id > $2 ORDER BY id LIMIT $3",
+        topic_id,
+        after_id,
+        limit,
+    )
+    return list(map(Version._make, rows))
+
+
+async def delete_closed_before(tx: Transaction, topic_id: int, position: int) -> None:
+    await tx.execute(
+        "DELETE FROM subscription_versions WHERE topic_id = $1 AND until_position < $2",
+        topic_id,
+        position,
+    )
+
+
+async def delete_some(tx: Transaction, topic_id: int, limit: int) -> bool:
+    """True if there were any."""
+    deleted = await tx.fetch(
+        "DELETE FROM subscription_versions WHERE id IN"
+        " (SELECT id FROM subscription_versions WHERE topic_id = $1 LIMIT $2) RETURNING 1",
+        topic_id,
+        limit,
+    )
+    return bool(deleted)

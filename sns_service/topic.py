@@ -1,0 +1,34 @@
+"""A topic, as the rules see it during one transaction."""
+
+from typing import NamedTuple
+
+from postroom.api.sns.v1.topic_pb2 import TopicSettings
+from postroom.kit.arns import Arn
+
+DEFAULT_MAX_MESSAGE_BYTES = 256 * 1024
+
+
+class Topic(NamedTuple):
+    id: int
+    arn: str
+    settings: TopicSettings
+    tags: str
+    archive_started_at: float | None
+
+    @property
+    def identity(self) -> Arn:
+        return Arn.parse(self.arn)
+
+    @property
+    def name(self) -> str:
+        return self.arn.rpartition(":")[2]
+
+    @property
+    def max_message_bytes(self) -> int:
+        return self.settings.max_message_bytes or DEFAULT_MAX_MESSAGE_BYTES
+
+    def archive_start(self, now: float) -> float | None:
+        """The time of the oldest message that can be replayed, if the topic has an archive."""
+        if self.archive_started_at is None:
+            return None
+        return max(self.archive_started_at, now - self.settings.archive_retention.seconds)

@@ -1,0 +1,101 @@
+"""Which settings a topic may have, and what it has by default."""
+
+from collections.abc import Sequence
+
+from postroom.api.sns.v1.topic_pb2 import TopicSettings
+from postroom.kit import checks, policy
+from postroom.kit.arns import Arn
+from postroom.kit.clock import DAY
+from postroom.kit.errors import InapplicableSetting, InvalidField, InvalidSetting, quoted
+from postroom.kit.messages import MAX_MESSAGE_BYTES
+from postroom.kit.settings import updated
+from sns_service import delivery_policy_rules
+
+_FIFO_ONLY = ("content_based_deduplication", "deduplication_scope", "archive_retention")
+_STATUS_LOGGING_KEYS = ("HTTP", "SQS", "Lambda", "Firehose", "Application")
+
+
+def initial(identity: Arn, requested: TopicSettings) -> TopicSettings:
+    if identity.name.endswith(".fifo") != requested.fifo:
+        raise InvalidField('must end in ".fifo" if the topic is FIFO, and not otherwise', "name")
+    return changed(identity, TopicSettings(), requested)
+
+
+def changed(
+    identity: Arn, current: TopicSettings, changes: TopicSettings, reset: Sequence[str] = ()
+) -> TopicSettings:
+    """The settings after a change, checked, and without any that only repeat a default."""
+    is_fifo = identity.name.endswith(".fifo")
+    _check_alone(changes, is_fifo)
+    settings = updated(current, changes, reset)
+    settings.ClearField("fifo")
+    if is_fifo:
+        settings = updated(TopicSettings(fifo=True, content_based_deduplication=False), settings)
+    if changes.status_logging:
+        _merge_status_logging(settings, current, changes)
+    if settings.access_policy in ("", policy.default_topic_policy(identity)):
+        settings.ClearField("access_policy")
+    if not settings.display_name:
+        settings.ClearField("display_name")
+    if not settings.kms_key_id:
+        settings.ClearField("kms_key_id")
+    return settings
+
+
+def access_policy_of(identity: Arn, settings: TopicSettings) -> str:
+    return settings.access_policy or policy.default_topic_policy(identity)
+
+
+def _check_alone(changes: TopicSettings, is_fifo: bool) -> None:
+    """Check each field that is present, without regard to the others."""
+    present = {field.name for field, _ in changes.ListFields()}
+    for name in _FIFO_ONLY:
+        if name in present and not is_fifo:
+            raise InapplicableSetting("applies only to FIFO topics", name)
+    if "fifo" in present and changes.fifo != is_fifo:
+        raise InvalidSetting("cannot be changed once the topic exists", "fifo")
+    checks.known_enum_values(changes)
+    checks.short_text_setting(changes.display_name, 100, "display_name")
+    checks.short_text_setting(changes.kms_key_id, 2048, "kms_key_id")
+    if changes.access_policy:
+        policy.check_policy(changes.access_policy, "sns")
+    if "max_message_bytes" in present:
+        checks.in_range(
+            changes.max_message_bytes, 1024, MAX_MESSAGE_BYTES, "max_message_bytes", InvalidSetting
+        )
+    if "signature_version" in present:
+        checks.in_range(changes.signature_version, 1, 2, "signature_version", InvalidSetting)
+    if "delivery_policy" in present:
+        delivery_policy_rules.check(changes.delivery_policy.defaults, raw=False)
+    if "archive_retention" in present:
+        days, rest = divmod(changes.archive_retention.seconds, DAY)
+        if rest or changes.archive_retention.nanos or not 1 <= days <= 365:
+            raise InvalidSetting("must be from 1 to 365 whole days", "archive_retention")
+    for key, logging in changes.status_logging.items():
+        if key not in _STATUS_LOGGING_KEYS:
+            raise InvalidSetting(
+                f"takes the keys {', '.join(_STATUS_LOGGING_KEYS)}, not {quoted(key)}",
+                "status_logging",
+            )
+        checks.in_range(
+            logging.success_sample_rate,
+            0,
+            100,
+            "status_logging.success_sample_rate",
+            InvalidSetting,
+        )
+        for role in filter(None, (logging.success_role_arn, logging.failure_role_arn)):
+            Arn.parse(role, "status_logging")
+
+
+def _merge_status_logging(
+    settings: TopicSettings, current: TopicSettings, changes: TopicSettings
+) -> None:
+    for key, logging in current.status_logging.items():
+        settings.status_logging[key].CopyFrom(logging)
+    for key, change in changes.status_logging.items():
+        merged = settings.status_logging[key]
+        merged.MergeFrom(change)
+        for role in ("success_role_arn", "failure_role_arn"):
+            if not getattr(merged, role):
+                merged.ClearField(role)

@@ -1,0 +1,91 @@
+"""Creating, changing and deleting topics."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from postroom.api.sns.v1 import topic_pb2
+from postroom.api.sns.v1.topic_pb2 import TopicSettings
+from postroom.kit import tags
+from postroom.kit.arns import Arn
+from postroom.kit.clock import to_timestamp
+from postroom.kit.database import Transaction
+from postroom.kit.errors import AlreadyExists, InvalidField, InvalidState, quoted
+from postroom.kit.identity import Caller
+from postroom.kit.runtime import Runtime
+from postroom.kit.settings import first_difference
+from sns_service import housekeeping, subscription_limits, topic_settings
+from sns_service.store import outboxes, topics
+from sns_service.topic import Topic
+
+_NAME = re.compile(r"[A-Za-z0-9_-]+(\.fifo)?")
+
+
+async def create(
+    tx: Transaction,
+    runtime: Runtime,
+    caller: Caller,
+    name: str,
+    requested: TopicSettings,
+    new_tags: Mapping[str, str],
+) -> Topic:
+    if len(name) > 256 or not _NAME.fullmatch(name):
+        raise InvalidField(
+            f'must be 1 to 256 letters, digits, "_" and "-", not {quoted(name)}', "name"
+        )
+    identity = Arn("sns", caller.region, caller.account, name)
+    stored_tags = tags.with_tags(tags.NONE, new_tags)
+    while (existing := await topics.lock(tx, str(identity))) is None:
+        settings = topic_settings.initial(identity, requested)
+        archive_started_at = runtime.clock.now() if settings.HasField("archive_retention") else None
+        topic = Topic(
+            await outboxes.create(tx), str(identity), settings, stored_tags, archive_started_at
+        )
+        if await topics.insert(tx, topic):
+            return topic
+        await outboxes.delete(tx, topic.id)
+
+    wanted = topic_settings.changed(identity, existing.settings, requested)
+    if setting := first_difference(existing.settings, wanted):
+        raise AlreadyExists(f"differs from that of the existing topic {name}", setting)
+    if not dict(new_tags).items() <= tags.read(existing.tags).items():
+        raise AlreadyExists(f"differ from those of the existing topic {name}", "tags")
+    return existing
+
+
+async def update(
+    tx: Transaction,
+    runtime: Runtime,
+    topic: Topic,
+    changes: TopicSettings,
+    reset: Sequence[str] = (),
+) -> Topic:
+    now, before = runtime.clock.now(), topic.settings
+    settings = topic_settings.changed(topic.identity, before, changes, reset)
+    keeps_archive = settings.HasField("archive_retention")
+    topic = topic._replace(
+        settings=settings,
+        archive_started_at=(topic.archive_start(now) or now) if keeps_archive else None,
+    )
+    await subscription_limits.check_large_messages(tx, topic, now, "max_message_bytes")
+    await topics.save(tx, topic)
+    if settings.archive_retention != before.archive_retention:
+        await housekeeping.due_by(tx, runtime, topic.id, now)
+    return topic
+
+
+async def delete(tx: Transaction, runtime: Runtime, topic: Topic) -> None:
+    """Only the name goes at once. The rest waits for the outbox to empty."""
+    if topic.archive_started_at is not None:
+        raise InvalidState(f"{topic.name} has an archive, which must be turned off first")
+    await topics.mark_deleted(tx, topic.id)
+    await housekeeping.due_by(tx, runtime, topic.id, runtime.clock.now())
+
+
+def describe(topic: Topic, now: float) -> topic_pb2.Topic:
+    described = topic_pb2.Topic(name=topic.name, arn=topic.arn, settings=topic.settings)
+    described.settings.access_policy = topic_settings.access_policy_of(
+        topic.identity, topic.settings
+    )
+    if start := topic.archive_start(now):
+        described.archive_start_time.CopyFrom(to_timestamp(start))
+    return described
