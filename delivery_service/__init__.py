@@ -1,0 +1,6 @@
+"""Deliveries: getting each notification to each subscriber, however long that takes.
+
+intake.py stores what the topic service hands over, in a lane for each subscription. dispatch.py
+takes a lane's next deliveries to one of the destinations/, and outcomes.py decides what follows.
+store/ holds the SQL, and the tables are in migrations/.
+"""

@@ -1,0 +1,47 @@
+"""One notification on its way to one subscriber."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from postroom.api.common.v1.attributes_pb2 import AttributeValue
+from postroom.api.delivery.v1.notification_pb2 import Notification, Target
+from postroom.kit.protocols import protocol_name
+from postroom.kit.telemetry.tracing import Span
+
+
+@dataclass(slots=True)
+class Delivery:
+    notification: Notification
+    target: Target
+    # Together these are the delivery's stable id, by which a receiver can tell a repeat.
+    lane: str
+    position: int
+    # It has failed for good, and is now bound for the target's dead-letter queue.
+    is_dead_letter: bool
+    # 1 on the first try.
+    attempt: int
+    span: Span
+
+    @property
+    def variant(self) -> str:
+        """Which of the notification's bodies this subscriber gets. Empty for the default one."""
+        if not self.notification.per_protocol:
+            return ""
+        name = protocol_name(self.target.protocol)
+        return name if name in self.notification.variants else ""
+
+    @property
+    def body(self) -> str:
+        return self.notification.variants[self.variant] if self.variant else self.notification.body
+
+    @property
+    def attributes(self) -> Mapping[str, AttributeValue]:
+        return {} if self.notification.per_protocol else self.notification.attributes
+
+    @property
+    def is_confirmation(self) -> bool:
+        return self.notification.kind != Notification.KIND_NOTIFICATION
+
+    @property
+    def is_raw(self) -> bool:
+        return self.target.raw and not self.is_confirmation

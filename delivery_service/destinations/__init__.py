@@ -1,0 +1,1 @@
+"""The places that a notification can go, a module for each, all behind interface.py."""

@@ -1,0 +1,54 @@
+"""What a destination does: try some deliveries, and say of each how it went."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from delivery_service.delivery import Delivery
+from postroom.api.admin.v1.service_pb2 import HistoryEvent
+from postroom.kit.backoff import Schedule
+
+# A `detail` goes into spans and the history, so it never quotes a body or an attribute's value.
+
+
+@dataclass(frozen=True)
+class Delivered:
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Retry:
+    """The subscriber may take it later."""
+
+    detail: str
+
+
+@dataclass(frozen=True)
+class GiveUp:
+    """Trying again would not help."""
+
+    detail: str
+    kind: HistoryEvent.Kind.ValueType = HistoryEvent.KIND_REFUSED
+
+
+Outcome = Delivered | Retry | GiveUp
+
+
+class Destination(ABC):
+    # The most deliveries in one call of `deliver`.
+    batch_size: ClassVar[int]
+    # Whether a delivery that is to be retried holds back those behind it. If so, `deliver` must
+    # not deliver any that follows one it answers with Retry.
+    is_ordered: ClassVar[bool] = False
+
+    @abstractmethod
+    async def deliver(self, batch: Sequence[Delivery]) -> Sequence[Outcome]:
+        """An outcome for each. They all have the same target."""
+
+    @abstractmethod
+    def schedule(self, delivery: Delivery) -> Schedule: ...
+
+    @abstractmethod
+    def label(self, delivery: Delivery) -> str:
+        """Names the subscriber in spans, so it holds no secret or personal address."""

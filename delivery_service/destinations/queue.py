@@ -1,0 +1,110 @@
+"""Queues, as subscribers and as the dead-letter queues of subscriptions.
+
+A subscription's messages go to its queue in order, one hand-over at a time. FIFO needs that, and
+it costs a standard queue nothing: while the queue service is down, it is down for all of them.
+"""
+
+from collections.abc import Sequence
+
+import grpc
+
+from delivery_service.delivery import Delivery
+from delivery_service.destinations.interface import Delivered, Destination, GiveUp, Outcome, Retry
+from delivery_service.envelopes import Envelopes
+from postroom.api.admin.v1.service_pb2 import HistoryEvent
+from postroom.api.sqs.v1.service_pb2 import AcceptHandOverRequest
+from postroom.api.sqs.v1.service_pb2_grpc import QueueServiceStub
+from postroom.kit import backoff
+from postroom.kit.arns import Arn
+from postroom.kit.batches import last_that_fits
+from postroom.kit.errors import TEMPORARY, AccessDenied, PostroomError
+from postroom.kit.identity import SNS_PRINCIPAL, checked_caller
+from postroom.kit.rpc.methods import MAX_RPC_BYTES
+
+_DEADLINE = 30
+_BYTES_PER_CALL = MAX_RPC_BYTES - 64 * 1024
+_DELIVERED = Delivered()
+
+
+class QueueDestination(Destination):
+    batch_size = 500
+    is_ordered = True
+
+    def __init__(self, channel: grpc.aio.Channel, envelopes: Envelopes) -> None:
+        self._queues = QueueServiceStub(channel)
+        self._envelopes = envelopes
+
+    def schedule(self, delivery: Delivery) -> backoff.Schedule:
+        return backoff.AWS_ENDPOINTS
+
+    def label(self, delivery: Delivery) -> str:
+        return _queue_of(delivery).rpartition(":")[2]
+
+    async def deliver(self, batch: Sequence[Delivery]) -> Sequence[Outcome]:
+        bodies = await self._envelopes.bodies(batch)
+        entries = list(map(_entry, batch, bodies))
+        outcomes: list[Outcome] = []
+        # Envelopes can be several times the size of their messages, and need several calls.
+        while waiting := entries[len(outcomes) :]:
+            outcomes += await self._hand_over(batch[0], _that_fit(waiting))
+            if isinstance(outcomes[-1], Retry):
+                outcomes += outcomes[-1:] * (len(entries) - len(outcomes))
+        return outcomes
+
+    async def _hand_over(
+        self, first: Delivery, entries: list[AcceptHandOverRequest.Entry]
+    ) -> list[Outcome]:
+        topic = Arn.parse(first.notification.topic_arn)
+        sender = checked_caller(topic.account, topic.region, SNS_PRINCIPAL, str(topic))
+        request = AcceptHandOverRequest(queue=_queue_of(first), stream=first.lane, entries=entries)
+        try:
+            response = await self._queues.AcceptHandOver(
+                request, metadata=sender.metadata, timeout=_DEADLINE
+            )
+        except grpc.RpcError as error:
+            return [_outcome_of(PostroomError.from_rpc(error))] * len(entries)
+        return [
+            _outcome_of(PostroomError.from_entry(result.error))
+            if result.HasField("error")
+            else _DELIVERED
+            for result in response.results
+        ]
+
+
+def _queue_of(delivery: Delivery) -> str:
+    target = delivery.target
+    return target.dead_letter_queue_arn if delivery.is_dead_letter else target.endpoint
+
+
+def _entry(delivery: Delivery, body: str) -> AcceptHandOverRequest.Entry:
+    notification = delivery.notification
+    entry = AcceptHandOverRequest.Entry(position=delivery.position)
+    message = entry.message
+    message.body = body
+    if delivery.is_raw:
+        for name in delivery.attributes:
+            message.attributes[name].CopyFrom(delivery.attributes[name])
+    if notification.deduplication_id:
+        # From a FIFO topic. A standard queue is given neither id.
+        if _queue_of(delivery).endswith(".fifo"):
+            message.group_id = notification.group_id
+            message.deduplication_id = notification.deduplication_id
+            entry.publish_time.CopyFrom(notification.publish_time)
+    elif notification.group_id:
+        message.group_id = notification.group_id
+    delivery.span.write(message.trace)
+    message.trace.aws_trace_header = notification.trace.aws_trace_header
+    return entry
+
+
+def _that_fit(entries: list[AcceptHandOverRequest.Entry]) -> list[AcceptHandOverRequest.Entry]:
+    sizes = [(index, entry.ByteSize()) for index, entry in enumerate(entries)]
+    return entries[: last_that_fits(sizes, _BYTES_PER_CALL) + 1]
+
+
+def _outcome_of(error: PostroomError) -> Outcome:
+    if isinstance(error, TEMPORARY):
+        return Retry(str(error))
+    if isinstance(error, AccessDenied):
+        return GiveUp(str(error), HistoryEvent.KIND_DENIED)
+    return GiveUp(str(error))

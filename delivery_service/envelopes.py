@@ -1,0 +1,139 @@
+"""The JSON envelope that SNS wraps a message in, and its signature."""
+
+import asyncio
+import base64
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from delivery_service.delivery import Delivery
+from postroom.api.delivery.v1.notification_pb2 import Notification
+from postroom.kit.runtime import Runtime
+
+if TYPE_CHECKING:
+    from delivery_service.signing import SigningIdentity
+
+Envelope = dict[str, Any]
+
+TYPES = {
+    Notification.KIND_NOTIFICATION: "Notification",
+    Notification.KIND_SUBSCRIPTION_CONFIRMATION: "SubscriptionConfirmation",
+    Notification.KIND_UNSUBSCRIBE_CONFIRMATION: "UnsubscribeConfirmation",
+}
+# In the order that they are signed in. An envelope has some of them.
+_SIGNED_FIELDS = (
+    "Message",
+    "MessageId",
+    "Subject",
+    "SubscribeURL",
+    "Timestamp",
+    "Token",
+    "TopicArn",
+    "Type",
+)
+_SIGNATURES_REMEMBERED = 4096
+
+
+class Envelopes:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._url = runtime.options.public_url
+        self._identity: SigningIdentity | None = None
+        self._loading = asyncio.Lock()
+        # A signature does not cover the subscriber, so one serves every copy of a message.
+        self._signatures: dict[tuple[str, str], asyncio.Future[str]] = {}
+
+    async def identity(self) -> "SigningIdentity":
+        async with self._loading:
+            if self._identity is None:
+                # X.509 is slow to import, and a server that only delivers raw never needs it.
+                from delivery_service.signing import load_identity
+
+                self._identity = await load_identity(self._runtime)
+        return self._identity
+
+    async def bodies(self, batch: Sequence[Delivery]) -> list[str]:
+        """What a queue or an HTTP subscriber is sent: the bare message, or its envelope."""
+        envelopes = iter(await self.signed([each for each in batch if not each.is_raw]))
+        return [
+            each.body if each.is_raw else msgspec.json.encode(next(envelopes)).decode()
+            for each in batch
+        ]
+
+    async def signed(self, batch: Sequence[Delivery]) -> list[Envelope]:
+        """As in SNS, a FIFO topic's notifications alone go without a signature."""
+        if all(each.notification.sequence_number for each in batch):
+            return list(map(self.unsigned, batch))
+        identity = await self.identity()
+        heads = list(map(self._head, batch))
+        signatures = [
+            self._signature(identity, each, head) for each, head in zip(batch, heads, strict=True)
+        ]
+        envelopes = []
+        for delivery, envelope, signature in zip(batch, heads, signatures, strict=True):
+            if signature:
+                envelope["SignatureVersion"] = str(delivery.notification.signature_version)
+                # Other lanes await it too, so this one's cancellation must not reach it.
+                envelope["Signature"] = await asyncio.shield(signature)
+                envelope["SigningCertURL"] = f"{self._url}/{identity.file_name}"
+            envelopes.append(envelope | self._tail(delivery))
+        return envelopes
+
+    def unsigned(self, delivery: Delivery) -> Envelope:
+        return self._head(delivery) | self._tail(delivery)
+
+    def subscribe_url(self, delivery: Delivery) -> str:
+        topic, token = delivery.notification.topic_arn, delivery.notification.token
+        return f"{self._url}/?Action=ConfirmSubscription&TopicArn={topic}&Token={token}"
+
+    def unsubscribe_url(self, delivery: Delivery) -> str:
+        return f"{self._url}/?Action=Unsubscribe&SubscriptionArn={delivery.target.subscription_arn}"
+
+    def _head(self, delivery: Delivery) -> Envelope:
+        notification = delivery.notification
+        published = notification.publish_time.ToDatetime().isoformat(timespec="milliseconds")
+        fields = {
+            "Type": TYPES[notification.kind],
+            "MessageId": notification.message_id,
+            "SequenceNumber": notification.sequence_number,
+            "Token": notification.token,
+            "TopicArn": notification.topic_arn,
+            "Subject": notification.subject,
+            "Message": delivery.body,
+            "SubscribeURL": self.subscribe_url(delivery) if delivery.is_confirmation else "",
+            "Timestamp": f"{published}Z",
+        }
+        return {name: value for name, value in fields.items() if value or name == "Message"}
+
+    def _tail(self, delivery: Delivery) -> Envelope:
+        if delivery.is_confirmation:
+            return {}
+        fields: Envelope = {"UnsubscribeURL": self.unsubscribe_url(delivery)}
+        if delivery.notification.replayed:
+            fields["Replayed"] = True
+        if delivery.attributes:
+            fields["MessageAttributes"] = {
+                name: {
+                    "Type": value.data_type,
+                    "Value": value.text or base64.b64encode(value.binary).decode(),
+                }
+                for name, value in sorted(delivery.attributes.items())
+            }
+        return fields
+
+    def _signature(
+        self, identity: "SigningIdentity", delivery: Delivery, head: Envelope
+    ) -> asyncio.Future[str] | None:
+        notification = delivery.notification
+        if notification.sequence_number:
+            return None
+        key = (notification.message_id, delivery.variant)
+        if key not in self._signatures:
+            if len(self._signatures) >= _SIGNATURES_REMEMBERED:
+                del self._signatures[next(iter(self._signatures))]
+            text = "".join(f"{name}\n{head[name]}\n" for name in _SIGNED_FIELDS if name in head)
+            self._signatures[key] = asyncio.get_running_loop().run_in_executor(
+                None, identity.sign, text, notification.signature_version
+            )
+        return self._signatures[key]

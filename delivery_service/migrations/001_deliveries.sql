@@ -1,0 +1,32 @@
+-- Times are seconds since 1970 on the service's clock.
+
+-- A notification is stored once for all the deliveries that one hand-over brought.
+CREATE TABLE notifications (
+    id      BIGSERIAL PRIMARY KEY,
+    pending BIGINT NOT NULL,  -- how many deliveries still need it
+    payload BYTEA NOT NULL    -- a sealed Notification
+);
+
+-- A lane holds one subscription's deliveries. Lanes are worked on side by side, so a slow
+-- subscriber delays nobody else. A lane exists only while it has something to do.
+CREATE TABLE lanes (
+    id         BIGSERIAL PRIMARY KEY,
+    name       TEXT NOT NULL UNIQUE,
+    held_until DOUBLE PRECISION NOT NULL DEFAULT 0,  -- nothing leaves before this, old or new
+    due_at     DOUBLE PRECISION NOT NULL
+);
+CREATE INDEX lanes_by_due_time ON lanes (due_at);
+
+CREATE TABLE deliveries (
+    id              BIGSERIAL PRIMARY KEY,
+    lane_id         BIGINT NOT NULL,
+    notification_id BIGINT NOT NULL,
+    position        BIGINT NOT NULL,  -- rises along the lane, for the hand-over to a queue
+    target          BYTEA NOT NULL,   -- a Target message
+    is_dead_letter  BIGINT NOT NULL,  -- 1 once it is bound for the target's dead-letter queue
+    size            BIGINT NOT NULL,
+    attempts        BIGINT NOT NULL DEFAULT 0,
+    -- In an ordered lane this is always 0, and the lane as a whole is held back instead.
+    due_at          DOUBLE PRECISION NOT NULL
+);
+CREATE INDEX deliveries_in_turn ON deliveries (lane_id, due_at, id);

@@ -1,0 +1,96 @@
+"""What follows an attempt: nothing, a retry, the dead-letter queue, or a line in the history."""
+
+from collections.abc import Iterable
+
+from delivery_service.delivery import Delivery
+from delivery_service.destinations.interface import Destination, GiveUp, Outcome, Retry
+from delivery_service.store import deliveries, lanes, notifications
+from delivery_service.store.deliveries import NewRow, Row
+from delivery_service.store.lanes import Lane
+from postroom.api.admin.v1.service_pb2 import HistoryEvent
+from postroom.kit import hand_overs, history
+from postroom.kit.database import Transaction
+from postroom.kit.runtime import Runtime
+
+
+async def record(
+    runtime: Runtime,
+    lane_id: int,
+    destination: Destination,
+    attempts: Iterable[tuple[Row, Delivery, Outcome]],
+) -> None:
+    async with runtime.db.transaction() as tx:
+        lane, now = await lanes.lock(tx, lane_id), runtime.clock.now()
+        if lane is None:
+            return
+        retries: dict[int, float] = {}
+        finished, released = [], []
+        for row, delivery, outcome in attempts:
+            if isinstance(outcome, Retry):
+                delay = destination.schedule(delivery).delay_before(retry=delivery.attempt)
+                if delay is not None:
+                    delivery.span.fail("RETRY", outcome.detail)
+                    delivery.span.set({"postroom.retry_in_seconds": delay})
+                    retries[row.id] = now + delay
+                    continue
+                detail = f"{delivery.attempt} attempts failed, the last because {outcome.detail}"
+                outcome = GiveUp(detail, HistoryEvent.KIND_OUT_OF_RETRIES)
+            finished.append(row.id)
+            if not (
+                isinstance(outcome, GiveUp) and await _give_up(tx, row, delivery, outcome, now)
+            ):
+                released.append(row.notification_id)
+
+        if retries and destination.is_ordered:
+            lane = lane._replace(held_until=next(iter(retries.values())))
+            retries = dict.fromkeys(retries, 0.0)
+        if retries:
+            await deliveries.count_attempt(tx, retries)
+        await deliveries.delete(tx, finished)
+        await notifications.release(tx, released)
+        await reschedule(tx, lane, now)
+
+
+async def reschedule(tx: Transaction, lane: Lane, now: float) -> None:
+    due_at = await deliveries.first_due_at(tx, lane.id)
+    if due_at is None and lane.held_until <= now:
+        await lanes.delete(tx, lane.id)
+    else:
+        # Never in the past, so that a lane with a long backlog takes turns with the others.
+        await lanes.set_due(tx, lane.id, lane.held_until, max(due_at or 0, lane.held_until, now))
+
+
+async def _give_up(
+    tx: Transaction, row: Row, delivery: Delivery, outcome: GiveUp, now: float
+) -> bool:
+    """True if the notification goes on to a dead-letter queue."""
+    message_ids, target = [delivery.notification.message_id], delivery.target
+    resource = target.dead_letter_queue_arn if delivery.is_dead_letter else delivery.lane
+    delivery.span.fail(HistoryEvent.Kind.Name(outcome.kind).removeprefix("KIND_"), outcome.detail)
+    await history.record(tx, message_ids, outcome.kind, resource, outcome.detail, now)
+    if delivery.is_dead_letter or delivery.is_confirmation or not target.dead_letter_queue_arn:
+        return False
+
+    # A dead letter is a delivery like any other, so it too outlasts an outage of the queue service.
+    lane_id = await lanes.make_due(tx, f"dead letters of {delivery.lane}", now)
+    position = await _next_dead_letter_position(tx, now)
+    await deliveries.insert(
+        tx, [NewRow(lane_id, row.notification_id, position, row.target, 1, row.size, 0)]
+    )
+    await history.record(
+        tx,
+        message_ids,
+        HistoryEvent.KIND_DEAD_LETTERED,
+        resource,
+        target.dead_letter_queue_arn,
+        now,
+    )
+    return True
+
+
+async def _next_dead_letter_position(tx: Transaction, now: float) -> int:
+    """Deliveries fail in any order, so dead letters are numbered afresh, on a stream of our own."""
+    last = await hand_overs.last_accepted(tx, "dead letters")
+    position = hand_overs.next_position(last.position, now)
+    await hand_overs.accept_up_to(tx, "dead letters", hand_overs.Place(position))
+    return position

@@ -1,0 +1,59 @@
+"""The deliveries table."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from postroom.kit.database import Transaction
+
+
+class NewRow(NamedTuple):
+    lane_id: int
+    notification_id: int
+    position: int
+    target: bytes
+    is_dead_letter: int
+    size: int
+    due_at: float
+
+
+class Row(NamedTuple):
+    id: int
+    notification_id: int
+    position: int
+    target: bytes
+    is_dead_letter: int
+    size: int
+    attempts: int
+
+
+_INSERT = (
+    f"INSERT INTO deliveries ({', '.join(NewRow._fields)}) VALUES ($1, $2, $3, $4, $5, $6, $7)"
+)
+_DUE = f"""SELECT {", ".join(Row._fields)} FROM deliveries WHERE lane_id = $1 AND due_at <= $2
+    ORDER BY due_at, id LIMIT $3"""
+
+
+async def insert(tx: Transaction, rows: Sequence[NewRow]) -> None:
+    await tx.execute_many(_INSERT, rows)
+
+
+async def due(tx: Transaction, lane_id: int, now: float, limit: int) -> list[Row]:
+    return list(map(Row._make, await tx.fetch(_DUE, lane_id, now, limit)))
+
+
+async def count_attempt(tx: Transaction, due_at_by_id: dict[int, float]) -> None:
+    await tx.execute_many(
+        "UPDATE deliveries SET attempts = attempts + 1, due_at = $2 WHERE id = $1",
+        list(due_at_by_id.items()),
+    )
+
+
+async def delete(tx: Transaction, ids: list[int]) -> None:
+    await tx.execute("DELETE FROM deliveries WHERE id = ANY($1)", ids)
+
+
+async def first_due_at(tx: Transaction, lane_id: int) -> float | None:
+    due_at: float | None = await tx.fetch_value(
+        "SELECT min(due_at) FROM deliveries WHERE lane_id = $1", lane_id
+    )
+    return due_at

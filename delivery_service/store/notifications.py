@@ -1,0 +1,27 @@
+"""The notifications table."""
+
+from postroom.kit.database import Transaction
+
+
+async def insert(tx: Transaction, payload: bytes, deliveries: int) -> int:
+    notification_id: int = await tx.fetch_value(
+        "INSERT INTO notifications (pending, payload) VALUES ($1, $2) RETURNING id",
+        deliveries,
+        payload,
+    )
+    return notification_id
+
+
+async def payloads(tx: Transaction, ids: list[int]) -> dict[int, bytes]:
+    return dict(await tx.fetch("SELECT id, payload FROM notifications WHERE id = ANY($1)", ids))
+
+
+async def release(tx: Transaction, ids: list[int]) -> None:
+    """One delivery fewer needs each of these. Those that none needs are deleted."""
+    # Lanes share notifications, and locking them in one order keeps two lanes from deadlocking.
+    await tx.execute(
+        "UPDATE notifications SET pending = pending - 1 WHERE id IN"
+        " (SELECT id FROM notifications WHERE id = ANY($1) ORDER BY id FOR UPDATE)",
+        ids,
+    )
+    await tx.execute("DELETE FROM notifications WHERE id = ANY($1) AND pending = 0", ids)
