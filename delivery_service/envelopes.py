@@ -9,6 +9,7 @@ import msgspec
 
 from delivery_service.delivery import Delivery
 from postroom.api.delivery.v1.notification_pb2 import Notification
+from postroom.kit.clock import iso_time
 from postroom.kit.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -92,7 +93,6 @@ class Envelopes:
 
     def _head(self, delivery: Delivery) -> Envelope:
         notification = delivery.notification
-        published = notification.publish_time.ToDatetime().isoformat(timespec="milliseconds")
         fields = {
             "Type": TYPES[notification.kind],
             "MessageId": notification.message_id,
@@ -102,7 +102,7 @@ class Envelopes:
             "Subject": notification.subject,
             "Message": delivery.body,
             "SubscribeURL": self.subscribe_url(delivery) if delivery.is_confirmation else "",
-            "Timestamp": f"{published}Z",
+            "Timestamp": iso_time(notification.publish_time),
         }
         return {name: value for name, value in fields.items() if value or name == "Message"}
 

@@ -32,3 +32,8 @@ def to_duration(seconds: float) -> Duration:
 
 def to_timestamp(seconds: float) -> Timestamp:
     return Timestamp(seconds=int(seconds // 1), nanos=int(seconds % 1 * 1e9))
+
+
+def iso_time(timestamp: Timestamp) -> str:
+    """As SNS writes times: 2027-01-02T03:04:05.678Z."""
+    return timestamp.ToDatetime().isoformat(timespec="milliseconds") + "Z"

@@ -1,0 +1,112 @@
+"""AWS keeps a resource's settings in a map of strings, and the contracts in typed fields.
+
+A table pairs each of AWS's attribute names with a field, and a codec that converts its value.
+Codecs check form alone. Ranges are the services' to check.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import msgspec
+from google.protobuf.field_mask_pb2 import FieldMask
+from google.protobuf.message import Message
+
+from postroom.kit.clock import to_duration
+from postroom.kit.errors import InapplicableSetting, InvalidSetting, PostroomError, quoted
+
+Settings = TypeVar("Settings", bound=Message)
+Document = TypeVar("Document", bound=msgspec.Struct)
+Choice = TypeVar("Choice")
+
+
+class Codec(NamedTuple):
+    # Gives None for a value that removes the setting, and raises ValueError for a malformed one.
+    parse: Callable[[str], Any]
+    render: Callable[[Any], str]
+    refusal: type[PostroomError] = InvalidSetting
+
+
+class AttributeTable(Generic[Settings]):
+    def __init__(
+        self, settings_type: type[Settings], rows: Mapping[str, tuple[str, Codec]]
+    ) -> None:
+        self._settings_type = settings_type
+        self.rows = rows
+        self.aws_names = {field: name for name, (field, _) in rows.items()}
+
+    def parse(self, attributes: Mapping[str, str]) -> tuple[Settings, FieldMask]:
+        """The settings to change, and those to reset."""
+        values = {}
+        for name, text in attributes.items():
+            if name not in self.rows:
+                raise InapplicableSetting(f"{quoted(name)} is not an attribute that can be set")
+            field, codec = self.rows[name]
+            values[field] = parse_value(name, text, codec)
+        reset = [field for field, value in values.items() if value is None]
+        return self._settings_type(**values), FieldMask(paths=reset)
+
+    def render(self, settings: Settings) -> dict[str, str]:
+        present = {field.name: value for field, value in settings.ListFields()}
+        return {
+            name: codec.render(present[field])
+            for name, (field, codec) in self.rows.items()
+            if field in present
+        }
+
+
+def parse_value(name: str, text: str, codec: Codec) -> Any:
+    try:
+        return codec.parse(text)
+    except ValueError as error:
+        raise codec.refusal(str(error)[:500], name) from None
+
+
+def whole_number(text: str | int) -> int:
+    if not re.fullmatch(r"[+-]?[0-9]{1,9}", str(text)):
+        raise ValueError(f"must be a whole number of up to nine digits, not {quoted(str(text))}")
+    return int(text)
+
+
+def choose(choices: Mapping[str, Choice], text: str) -> Choice:
+    if text not in choices:
+        raise ValueError(f"must be one of {', '.join(choices)}, not {quoted(text)}")
+    return choices[text]
+
+
+def name_of(choices: Mapping[str, Choice], value: Choice) -> str:
+    return next(name for name, each in choices.items() if each == value)
+
+
+def one_of(choices: Mapping[str, Any]) -> Codec:
+    return Codec(lambda text: choose(choices, text), lambda value: name_of(choices, value))
+
+
+class JsonDocument(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
+    """The shape of an attribute whose value is JSON."""
+
+
+def document(
+    shape: type[Document],
+    to_setting: Callable[[Document], object],
+    from_setting: Callable[[Any], object],
+    refusal: type[PostroomError] = InvalidSetting,
+) -> Codec:
+    def parse(text: str) -> object:
+        try:
+            return to_setting(msgspec.json.decode(text, type=shape, strict=False)) if text else None
+        except msgspec.DecodeError as error:
+            raise ValueError(f"is not the JSON expected: {error}") from None
+
+    return Codec(parse, lambda value: msgspec.json.encode(from_setting(value)).decode(), refusal)
+
+
+TEXT = Codec(lambda text: text or None, str)
+INTEGER = Codec(whole_number, str)
+SECONDS = Codec(
+    lambda text: to_duration(whole_number(text)), lambda duration: str(duration.seconds)
+)
+BOOLEAN = Codec(
+    lambda text: choose({"true": True, "false": False}, text.lower()),
+    lambda value: str(value).lower(),
+)

@@ -1,0 +1,66 @@
+"""What an action knows about its request, and how it calls the services."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import grpc
+
+from gateway_service.http import Request
+from postroom.api.delivery.v1.service_pb2_grpc import DeliveryServiceStub
+from postroom.api.sns.v1.service_pb2_grpc import TopicServiceStub
+from postroom.api.sqs.v1.service_pb2_grpc import QueueServiceStub
+from postroom.kit.errors import PostroomError
+from postroom.kit.identity import Caller
+from postroom.kit.process import Process
+from postroom.kit.telemetry.tracing import Span
+
+Result = TypeVar("Result")
+
+# Longer than the longest poll.
+_DEADLINE = 50
+
+
+class Backends:
+    def __init__(self, process: Process) -> None:
+        self.options = process.options
+        self.queues = QueueServiceStub(process.channel("sqs"))
+        self.topics = TopicServiceStub(process.channel("sns"))
+        self.delivery = DeliveryServiceStub(process.channel("delivery"))
+        self.stopping: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+
+@dataclass(slots=True)
+class Context:
+    backends: Backends
+    http: Request
+    caller: Caller
+    is_signed: bool
+    span: Span
+    # A well-formed X-Amzn-Trace-Id header, which travels on with any message that is sent.
+    aws_trace_header: str
+
+    @property
+    def base_url(self) -> str:
+        """The gateway as this caller reaches it, through whatever containers and mapped ports."""
+        return f"http://{self.http.header(b'host') or self.backends.options.addresses.gateway}"
+
+    async def call(self, method: Callable[..., Awaitable[Result]], request: object) -> Result:
+        try:
+            return await method(
+                request, metadata=self.caller.metadata + self.span.metadata, timeout=_DEADLINE
+            )
+        except grpc.RpcError as error:
+            raise PostroomError.from_rpc(error) from None
+
+    async def unless_abandoned(self, work: Awaitable[Result]) -> Result | None:
+        """Cancel `work`, and give None, if the client hangs up or the gateway stops first."""
+        task, hang_up = asyncio.ensure_future(work), asyncio.ensure_future(self.http.disconnected())
+        endings: list[asyncio.Future[Any]] = [task, hang_up, self.backends.stopping]
+        try:
+            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+            return task.result() if task.done() else None
+        finally:
+            task.cancel()
+            hang_up.cancel()

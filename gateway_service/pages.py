@@ -1,0 +1,68 @@
+"""The two things on the gateway's port that are not AWS actions."""
+
+import asyncio
+import http.client
+
+import grpc
+
+from gateway_service.context import Backends
+from gateway_service.http import Response, text_response
+from postroom.api.admin.v1.service_pb2 import GetClockRequest
+from postroom.api.admin.v1.service_pb2_grpc import AdminServiceStub
+from postroom.api.delivery.v1.service_pb2 import GetSigningCertificateRequest
+from postroom.kit.process import Process
+
+_PATIENCE = 2
+_MAKING_A_KEY = 30
+
+
+class Pages:
+    def __init__(self, process: Process, backends: Backends) -> None:
+        self._backends = backends
+        self._admins = {
+            name: AdminServiceStub(process.channel(name)) for name in ("sns", "sqs", "delivery")
+        }
+
+    async def find(self, path: str) -> Response | None:
+        if path == "/healthz":
+            return await self._health()
+        if path.startswith("/SimpleNotificationService-"):
+            return await self._certificate(path[1:])
+        return None
+
+    async def _health(self) -> Response:
+        checks = {name: self._answers(name) for name in self._admins}
+        checks["console"] = asyncio.to_thread(self._console_answers)
+        answers = dict(zip(checks, await asyncio.gather(*checks.values()), strict=True))
+        lines = [f"{name}: {'ok' if ok else 'not answering'}\n" for name, ok in answers.items()]
+        return text_response(200 if all(answers.values()) else 503, "".join(lines))
+
+    async def _answers(self, service: str) -> bool:
+        try:
+            await self._admins[service].GetClock(GetClockRequest(), timeout=_PATIENCE)
+        except grpc.RpcError:
+            return False
+        return True
+
+    def _console_answers(self) -> bool:
+        connection = http.client.HTTPConnection(
+            self._backends.options.addresses.console, timeout=_PATIENCE
+        )
+        try:
+            connection.request("GET", "/healthz")
+            return connection.getresponse().status == 200
+        except (OSError, http.client.HTTPException):
+            return False
+        finally:
+            connection.close()
+
+    async def _certificate(self, file_name: str) -> Response:
+        try:
+            found = await self._backends.delivery.GetSigningCertificate(
+                GetSigningCertificateRequest(), timeout=_MAKING_A_KEY
+            )
+        except grpc.RpcError:
+            return text_response(503, "The delivery service is not answering.\n")
+        if file_name != found.file_name:
+            return text_response(404, "This server signs with another certificate.\n")
+        return text_response(200, found.pem)

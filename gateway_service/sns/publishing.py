@@ -1,0 +1,87 @@
+"""Publish and its batch form."""
+
+from gateway_service import batches, message_attributes
+from gateway_service.api import Input, Output
+from gateway_service.context import Context
+from gateway_service.errors import Code
+from gateway_service.message_attributes import MessageAttributeValue
+from gateway_service.sns.api import SNS, checked_arn
+from postroom.api.sns.v1 import service_pb2 as api
+from postroom.api.sns.v1.message_pb2 import NewMessage, PublishResult
+from postroom.kit.errors import InvalidField, quoted
+
+
+class _Outgoing(Input, kw_only=True):
+    message: str
+    subject: str | None = None
+    message_structure: str | None = None
+    message_attributes: dict[str, MessageAttributeValue] | None = None
+    message_group_id: str | None = None
+    message_deduplication_id: str | None = None
+
+
+class Publish(_Outgoing):
+    topic_arn: str = ""
+    target_arn: str = ""
+
+
+@SNS.action
+async def publish(request: Publish, context: Context) -> Output:
+    if bool(request.topic_arn) == bool(request.target_arn):
+        raise InvalidField("exactly one of TopicArn and TargetArn must be given")
+    topic = (
+        checked_arn(request.topic_arn)
+        if request.topic_arn
+        else checked_arn(request.target_arn, "TargetArn")
+    )
+    outgoing = api.PublishRequest(topic=topic, message=_new_message(request, context))
+    return _receipt(await context.call(context.backends.topics.Publish, outgoing))
+
+
+class _Entry(_Outgoing):
+    id: str
+
+
+class PublishBatch(Input):
+    topic_arn: str
+    publish_batch_request_entries: list[_Entry] = []
+
+
+@SNS.action
+async def publish_batch(request: PublishBatch, context: Context) -> Output:
+    entries = request.publish_batch_request_entries
+    batches.check_ids([entry.id for entry in entries], Code)
+    outgoing = api.PublishBatchRequest(topic=checked_arn(request.topic_arn), limit_total_size=True)
+    for entry in entries:
+        outgoing.entries.add(id=entry.id, message=_new_message(entry, context))
+    batches.check_total_size(entry.message for entry in outgoing.entries)
+    response = await context.call(context.backends.topics.PublishBatch, outgoing)
+    return {
+        "Successful": [{"Id": each.id, **_receipt(each)} for each in response.results],
+        "Failed": [],
+    }
+
+
+def _new_message(given: _Outgoing, context: Context) -> NewMessage:
+    # Much sample code passes "string" for a plain message.
+    if given.message_structure not in (None, "", "json", "string"):
+        raise InvalidField(
+            f'must be "json" if it is given, not {quoted(given.message_structure or "")}',
+            "MessageStructure",
+        )
+    message = NewMessage(
+        body=given.message,
+        subject=given.subject,
+        per_protocol=given.message_structure == "json",
+        group_id=given.message_group_id,
+        deduplication_id=given.message_deduplication_id,
+    )
+    if given.message_attributes:
+        message_attributes.attach(message, given.message_attributes)
+    if context.aws_trace_header:
+        message.trace.aws_trace_header = context.aws_trace_header
+    return message
+
+
+def _receipt(sent: api.PublishResponse | PublishResult) -> dict[str, str | None]:
+    return {"MessageId": sent.message_id, "SequenceNumber": sent.sequence_number or None}

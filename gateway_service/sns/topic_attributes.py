@@ -1,0 +1,102 @@
+"""A topic's attributes."""
+
+from collections.abc import Mapping
+
+from google.protobuf.duration_pb2 import Duration
+from google.protobuf.field_mask_pb2 import FieldMask
+
+from gateway_service import attribute_tables as codecs
+from gateway_service.attribute_tables import AttributeTable, Codec, JsonDocument
+from gateway_service.sns import delivery_policies
+from postroom.api.common.v1 import fifo_pb2
+from postroom.api.sns.v1.service_pb2 import GetTopicResponse
+from postroom.api.sns.v1.topic_pb2 import TopicSettings
+from postroom.kit.arns import Arn
+from postroom.kit.clock import DAY, iso_time, to_duration
+
+
+class _ArchivePolicy(JsonDocument, rename="pascal"):
+    message_retention_period: int | str | None = None
+
+
+def _retention_in(policy: _ArchivePolicy) -> Duration | None:
+    days = policy.message_retention_period
+    return None if days is None else to_duration(codecs.whole_number(days) * DAY)
+
+
+_ARCHIVE_POLICY = codecs.document(
+    _ArchivePolicy, _retention_in, lambda kept: _ArchivePolicy(str(kept.seconds // DAY))
+)
+_TRACING = codecs.one_of(
+    {"PassThrough": TopicSettings.TRACING_PASS_THROUGH, "Active": TopicSettings.TRACING_ACTIVE}
+)
+_THROUGHPUT_SCOPE = codecs.one_of(
+    {
+        "Topic": fifo_pb2.DEDUPLICATION_SCOPE_ALL_GROUPS,
+        "MessageGroup": fifo_pb2.DEDUPLICATION_SCOPE_MESSAGE_GROUP,
+    }
+)
+
+TOPIC_ATTRIBUTES = AttributeTable(
+    TopicSettings,
+    {
+        "DisplayName": ("display_name", codecs.TEXT),
+        "Policy": ("access_policy", codecs.TEXT),
+        "MaximumMessageSize": ("max_message_bytes", codecs.INTEGER),
+        "SignatureVersion": ("signature_version", codecs.INTEGER),
+        "TracingConfig": ("tracing", _TRACING),
+        "KmsMasterKeyId": ("kms_key_id", codecs.TEXT),
+        "DeliveryPolicy": ("delivery_policy", delivery_policies.OF_TOPIC),
+        "FifoTopic": ("fifo", codecs.BOOLEAN),
+        "ContentBasedDeduplication": ("content_based_deduplication", codecs.BOOLEAN),
+        "FifoThroughputScope": ("deduplication_scope", _THROUGHPUT_SCOPE),
+        "ArchivePolicy": ("archive_retention", _ARCHIVE_POLICY),
+    },
+)
+
+# Fifteen more attributes fill one map field: for each, its key there, its field and its codec.
+_FEEDBACK = {
+    f"{kind}{suffix}": (kind, field, codec)
+    for kind in ("HTTP", "SQS", "Lambda", "Firehose", "Application")
+    for suffix, field, codec in (
+        ("SuccessFeedbackRoleArn", "success_role_arn", Codec(str, str)),
+        ("SuccessFeedbackSampleRate", "success_sample_rate", codecs.INTEGER),
+        ("FailureFeedbackRoleArn", "failure_role_arn", Codec(str, str)),
+    )
+}
+
+
+def parse(attributes: Mapping[str, str]) -> tuple[TopicSettings, FieldMask]:
+    settings, reset = TOPIC_ATTRIBUTES.parse(
+        {name: text for name, text in attributes.items() if name not in _FEEDBACK}
+    )
+    for name in attributes.keys() & _FEEDBACK.keys():
+        kind, field, codec = _FEEDBACK[name]
+        setattr(
+            settings.status_logging[kind], field, codecs.parse_value(name, attributes[name], codec)
+        )
+    return settings, reset
+
+
+def render(found: GetTopicResponse) -> dict[str, str]:
+    topic, counts = found.topic, found.subscriptions
+    attributes = {
+        "TopicArn": topic.arn,
+        "Owner": Arn.parse(topic.arn).account,
+        "DisplayName": "",
+        "SubscriptionsConfirmed": str(counts.confirmed),
+        "SubscriptionsPending": str(counts.pending),
+        "SubscriptionsDeleted": str(counts.deleted),
+        "EffectiveDeliveryPolicy": delivery_policies.OF_TOPIC.render(
+            found.effective_delivery_policy
+        ),
+        **TOPIC_ATTRIBUTES.render(topic.settings),
+    }
+    if topic.HasField("archive_start_time"):
+        attributes["BeginningArchiveTime"] = iso_time(topic.archive_start_time)
+    for name, (kind, field, codec) in _FEEDBACK.items():
+        logging = topic.settings.status_logging.get(kind)
+        present = {each.name: value for each, value in logging.ListFields()} if logging else {}
+        if field in present:
+            attributes[name] = codec.render(present[field])
+    return attributes

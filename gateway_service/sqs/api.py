@@ -1,0 +1,50 @@
+"""How SQS names things."""
+
+from gateway_service.api import Api
+from gateway_service.sqs.queue_attributes import QUEUE_ATTRIBUTES
+
+SQS = Api(
+    "sqs",
+    "2012-11-05",
+    "http://queue.amazonaws.com/doc/2012-11-05/",
+    parameters={
+        **QUEUE_ATTRIBUTES.aws_names,
+        "accounts": "AWSAccountIds",
+        "attempt_id": "ReceiveRequestAttemptId",
+        "attributes": "MessageAttributes",
+        "aws_trace_header": "AWSTraceHeader",
+        "body": "MessageBody",
+        "deduplication_id": "MessageDeduplicationId",
+        "destination": "DestinationArn",
+        "group_id": "MessageGroupId",
+        "max_moves": "MaxResults",
+        "max_per_second": "MaxNumberOfMessagesPerSecond",
+        "max_receive_count": "maxReceiveCount",
+        "name": "QueueName",
+        "page_size": "MaxResults",
+        "page_token": "NextToken",
+        "queue": "QueueUrl",
+        "source": "SourceArn",
+        "wait": "WaitTimeSeconds",
+    },
+    item_names={
+        "AWSAccountIds": "AWSAccountId",
+        "Actions": "ActionName",
+        "AttributeNames": "AttributeName",
+        "Attributes": "Attribute",
+        "BinaryListValues": "BinaryListValue",
+        "Failed": "BatchResultErrorEntry",
+        "MessageAttributeNames": "MessageAttributeName",
+        "MessageAttributes": "MessageAttribute",
+        "MessageSystemAttributeNames": "MessageSystemAttributeName",
+        "MessageSystemAttributes": "MessageSystemAttribute",
+        "Messages": "Message",
+        "QueueUrls": "QueueUrl",
+        "Results": "ListMessageMoveTasksResultEntry",
+        "StringListValues": "StringListValue",
+        "TagKeys": "TagKey",
+        "Tags": "Tag",
+        "queueUrls": "QueueUrl",
+        "tags": "Tag",
+    },
+)

@@ -1,0 +1,25 @@
+"""The MD5 digests with which SDKs check that a message came through unchanged."""
+
+import hashlib
+from collections.abc import Mapping
+
+from postroom.api.common.v1.attributes_pb2 import AttributeValue
+
+
+def of_body(body: str) -> str:
+    return hashlib.md5(body.encode(), usedforsecurity=False).hexdigest()
+
+
+def of_attributes(attributes: Mapping[str, AttributeValue]) -> str:
+    digest = hashlib.md5(usedforsecurity=False)
+    for name in sorted(attributes):
+        value = attributes[name]
+        kind, content = (b"\2", value.binary) if value.binary else (b"\1", value.text.encode())
+        digest.update(
+            _sized(name.encode()) + _sized(value.data_type.encode()) + kind + _sized(content)
+        )
+    return digest.hexdigest()
+
+
+def _sized(content: bytes) -> bytes:
+    return len(content).to_bytes(4, "big") + content

@@ -1,0 +1,210 @@
+"""The actions on queues themselves."""
+
+from msgspec import field
+
+from gateway_service.api import Input, Int, Output
+from gateway_service.context import Context
+from gateway_service.sqs.api import SQS
+from gateway_service.sqs.queue_attributes import QUEUE_ATTRIBUTES, attributes_of
+from gateway_service.sqs.urls import OnQueue, url_of
+from postroom.api.common.v1.access_pb2 import Permission
+from postroom.api.sqs.v1 import service_pb2 as api
+from postroom.kit.arns import Arn
+
+
+class CreateQueue(Input):
+    queue_name: str
+    attributes: dict[str, str] = {}
+    tags: dict[str, str] = field(name="tags", default={})
+
+
+@SQS.action
+async def create_queue(request: CreateQueue, context: Context) -> Output:
+    settings, _ = QUEUE_ATTRIBUTES.parse(request.attributes)
+    created = await context.call(
+        context.backends.queues.CreateQueue,
+        api.CreateQueueRequest(name=request.queue_name, settings=settings, tags=request.tags),
+    )
+    return {"QueueUrl": url_of(created.queue.arn, context)}
+
+
+class GetQueueUrl(Input):
+    queue_name: str
+    owner: str = field(name="QueueOwnerAWSAccountId", default="")
+
+
+@SQS.action
+async def get_queue_url(request: GetQueueUrl, context: Context) -> Output:
+    arn = Arn(
+        "sqs", context.caller.region, request.owner or context.caller.account, request.queue_name
+    )
+    found = await context.call(
+        context.backends.queues.FindQueue, api.FindQueueRequest(queue=str(arn))
+    )
+    return {"QueueUrl": url_of(found.arn, context)}
+
+
+class GetQueueAttributes(OnQueue):
+    attribute_names: list[str] = []
+
+
+@SQS.action
+async def get_queue_attributes(request: GetQueueAttributes, context: Context) -> Output:
+    found = await context.call(
+        context.backends.queues.GetQueue, api.GetQueueRequest(queue=request.queue(context))
+    )
+    attributes = attributes_of(found, request.attribute_names)
+    return {"Attributes": attributes} if attributes else {}
+
+
+class SetQueueAttributes(OnQueue):
+    attributes: dict[str, str]
+
+
+@SQS.action
+async def set_queue_attributes(request: SetQueueAttributes, context: Context) -> None:
+    settings, reset = QUEUE_ATTRIBUTES.parse(request.attributes)
+    update = api.UpdateQueueRequest(
+        queue=request.queue(context), settings=settings, reset_mask=reset
+    )
+    await context.call(context.backends.queues.UpdateQueue, update)
+
+
+class DeleteQueue(OnQueue):
+    pass
+
+
+@SQS.action
+async def delete_queue(request: DeleteQueue, context: Context) -> None:
+    await context.call(
+        context.backends.queues.DeleteQueue, api.DeleteQueueRequest(queue=request.queue(context))
+    )
+
+
+class PurgeQueue(OnQueue):
+    pass
+
+
+@SQS.action
+async def purge_queue(request: PurgeQueue, context: Context) -> None:
+    await context.call(
+        context.backends.queues.PurgeQueue, api.PurgeQueueRequest(queue=request.queue(context))
+    )
+
+
+class ListQueues(Input):
+    queue_name_prefix: str | None = None
+    max_results: Int | None = None
+    next_token: str | None = None
+
+
+@SQS.action
+async def list_queues(request: ListQueues, context: Context) -> Output:
+    page = await context.call(
+        context.backends.queues.ListQueues,
+        api.ListQueuesRequest(
+            name_prefix=request.queue_name_prefix or "",
+            page_size=request.max_results,
+            page_token=request.next_token or "",
+        ),
+    )
+    return _page_of_urls("QueueUrls", page, request.max_results, context) if page.queue_arns else {}
+
+
+class ListDeadLetterSourceQueues(OnQueue):
+    max_results: Int | None = None
+    next_token: str | None = None
+
+
+@SQS.action
+async def list_dead_letter_source_queues(
+    request: ListDeadLetterSourceQueues, context: Context
+) -> Output:
+    page = await context.call(
+        context.backends.queues.ListDeadLetterSources,
+        api.ListDeadLetterSourcesRequest(
+            queue=request.queue(context),
+            page_size=request.max_results,
+            page_token=request.next_token or "",
+        ),
+    )
+    return _page_of_urls("queueUrls", page, request.max_results, context)
+
+
+def _page_of_urls(
+    key: str,
+    page: api.ListQueuesResponse | api.ListDeadLetterSourcesResponse,
+    max_results: int | None,
+    context: Context,
+) -> Output:
+    urls = {key: [url_of(arn, context) for arn in page.queue_arns]}
+    # SQS pages only for a caller who names a page size. Any other gets the first thousand.
+    return (
+        {**urls, "NextToken": page.next_page_token}
+        if max_results and page.next_page_token
+        else urls
+    )
+
+
+class TagQueue(OnQueue):
+    tags: dict[str, str]
+
+
+@SQS.action
+async def tag_queue(request: TagQueue, context: Context) -> None:
+    await context.call(
+        context.backends.queues.TagQueue,
+        api.TagQueueRequest(queue=request.queue(context), tags=request.tags),
+    )
+
+
+class UntagQueue(OnQueue):
+    tag_keys: list[str]
+
+
+@SQS.action
+async def untag_queue(request: UntagQueue, context: Context) -> None:
+    await context.call(
+        context.backends.queues.UntagQueue,
+        api.UntagQueueRequest(queue=request.queue(context), keys=request.tag_keys),
+    )
+
+
+class ListQueueTags(OnQueue):
+    pass
+
+
+@SQS.action
+async def list_queue_tags(request: ListQueueTags, context: Context) -> Output:
+    found = await context.call(
+        context.backends.queues.ListQueueTags,
+        api.ListQueueTagsRequest(queue=request.queue(context)),
+    )
+    return {"Tags": dict(sorted(found.tags.items()))} if found.tags else {}
+
+
+class AddPermission(OnQueue):
+    label: str
+    accounts: list[str] = field(name="AWSAccountIds")
+    actions: list[str]
+
+
+@SQS.action
+async def add_permission(request: AddPermission, context: Context) -> None:
+    permission = Permission(label=request.label, accounts=request.accounts, actions=request.actions)
+    await context.call(
+        context.backends.queues.AddPermission,
+        api.AddPermissionRequest(queue=request.queue(context), permission=permission),
+    )
+
+
+class RemovePermission(OnQueue):
+    label: str
+
+
+@SQS.action
+async def remove_permission(request: RemovePermission, context: Context) -> None:
+    await context.call(
+        context.backends.queues.RemovePermission,
+        api.RemovePermissionRequest(queue=request.queue(context), label=request.label),
+    )

@@ -1,0 +1,110 @@
+"""ReceiveMessage."""
+
+from typing import Any
+
+from gateway_service import batches, message_attributes
+from gateway_service.api import Int, Output
+from gateway_service.context import Context
+from gateway_service.sqs import digests
+from gateway_service.sqs.api import SQS
+from gateway_service.sqs.urls import OnQueue
+from postroom.api.sqs.v1.message_pb2 import ReceivedMessage
+from postroom.api.sqs.v1.service_pb2 import ReceiveMessagesRequest
+from postroom.kit import checks
+
+_EVERYTHING = frozenset(("All", ".*", "*"))
+
+
+class ReceiveMessage(OnQueue):
+    max_number_of_messages: Int = 1
+    wait_time_seconds: Int | None = None
+    visibility_timeout: Int | None = None
+    receive_request_attempt_id: str | None = None
+    message_attribute_names: list[str] | None = None
+    message_system_attribute_names: list[str] | None = None
+    # The older name of the one above.
+    attribute_names: list[str] | None = None
+
+
+@SQS.action
+async def receive_message(request: ReceiveMessage, context: Context) -> Output:
+    receive = ReceiveMessagesRequest(
+        queue=request.queue(context),
+        max_messages=checks.in_range(
+            request.max_number_of_messages, 1, batches.MAX_ENTRIES, "MaxNumberOfMessages"
+        ),
+        attempt_id=request.receive_request_attempt_id,
+    )
+    if request.wait_time_seconds is not None:
+        receive.wait.seconds = request.wait_time_seconds
+    if request.visibility_timeout is not None:
+        receive.visibility_timeout.seconds = request.visibility_timeout
+
+    call = context.call(context.backends.queues.ReceiveMessages, receive)
+    # A poll whose client has gone must not take the next message with it.
+    response = await (call if request.wait_time_seconds == 0 else context.unless_abandoned(call))
+    if not (response and response.messages):
+        context.span.discard()
+        return {}
+    system_names = {
+        *(request.attribute_names or ()),
+        *(request.message_system_attribute_names or ()),
+    }
+    names = request.message_attribute_names
+    return {"Messages": [_render(each, system_names, names) for each in response.messages]}
+
+
+def _render(
+    received: ReceivedMessage, system_names: set[str], names: list[str] | None
+) -> dict[str, Any]:
+    message = received.message
+    body = message.body
+    rendered: dict[str, Any] = {
+        "MessageId": message.id,
+        "ReceiptHandle": received.receipt_handle,
+        "MD5OfBody": digests.of_body(body),
+        "Body": body,
+    }
+    if system_names and (system := _system_attributes(received, system_names)):
+        rendered["Attributes"] = system
+    if names and (
+        chosen := {
+            name: value
+            for name, value in sorted(message.attributes.items())
+            if _is_wanted(name, names)
+        }
+    ):
+        rendered["MD5OfMessageAttributes"] = digests.of_attributes(chosen)
+        rendered["MessageAttributes"] = {
+            name: message_attributes.from_proto(value) for name, value in chosen.items()
+        }
+    return rendered
+
+
+def _system_attributes(received: ReceivedMessage, names: set[str]) -> dict[str, str]:
+    message = received.message
+    attributes = {
+        "SenderId": message.sender_id,
+        "SentTimestamp": str(received.send_time_ms),
+        "ApproximateReceiveCount": str(received.receive_count),
+        "ApproximateFirstReceiveTimestamp": str(received.first_receive_time_ms),
+        "SequenceNumber": message.sequence_number,
+        "MessageDeduplicationId": message.deduplication_id,
+        "MessageGroupId": message.group_id,
+        "AWSTraceHeader": message.trace.aws_trace_header,
+        "DeadLetterQueueSourceArn": message.dead_letter_source_arn,
+    }
+    return {
+        name: value
+        for name, value in attributes.items()
+        if value and ("All" in names or name in names)
+    }
+
+
+def _is_wanted(name: str, patterns: list[str]) -> bool:
+    return any(
+        pattern in _EVERYTHING
+        or pattern == name
+        or (pattern.endswith(".*") and name.startswith(pattern[:-2]))
+        for pattern in patterns
+    )

@@ -1,0 +1,111 @@
+"""Decoding a Query form by the shape of its action's input.
+
+    Tags.member.1.Key=team  ->  {"Tags": {"member": {"1": {"Key": "team"}}}}  ->  tags=[Tag("team")]
+
+The first step only splits names at their dots. The second follows the input's type, which says
+which of those levels are lists, maps and structures.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl
+
+import msgspec
+from msgspec import inspect
+
+from gateway_service.errors import AwsError
+from postroom.kit.errors import InvalidField, quoted
+
+Shape = TypeVar("Shape")
+Node = str | dict[str, Any]
+
+# Ten messages with a thousand attributes each, at three parameters to an attribute, fit.
+_MAX_PARAMETERS = 32_000
+_MAX_DEPTH = 12
+_BROKEN_ESCAPE = re.compile(rb"%(?![0-9A-Fa-f]{2})")
+_INDEX = re.compile(r"[0-9]{1,9}")
+
+
+def parse(encoded: bytes) -> dict[str, str]:
+    try:
+        if _BROKEN_ESCAPE.search(encoded):
+            raise ValueError("a % is not followed by two hexadecimal digits")
+        return dict(
+            parse_qsl(
+                encoded.decode(),
+                keep_blank_values=True,
+                errors="strict",
+                max_num_fields=_MAX_PARAMETERS,
+            )
+        )
+    except ValueError as error:
+        raise AwsError(
+            "MalformedQueryString", f"the form is not URL-encoded UTF-8: {error}", 404
+        ) from None
+
+
+def decode(
+    form: Mapping[str, str], shape: type[Shape], item_names: Mapping[str, str], action: str
+) -> Shape:
+    """`item_names` gives the names under which flattened lists and maps arrive."""
+    aliases = {**item_names, "Entries": f"{action}RequestEntry"}
+    return msgspec.convert(_fit(_nest(form), _type_of(shape), aliases, action), shape, strict=False)
+
+
+_type_of: Callable[[type], inspect.Type] = cache(inspect.type_info)
+
+
+def _nest(form: Mapping[str, str]) -> Node:
+    tree: dict[str, Any] = {}
+    for name, value in form.items():
+        *parents, leaf = name.split(".", _MAX_DEPTH)
+        node: Node = tree
+        for parent in parents:
+            node = node.setdefault(parent, {}) if isinstance(node, dict) else node
+        if isinstance(node, str) or leaf in node:
+            raise InvalidField(f"the parameter {quoted(name)} clashes with another")
+        node[leaf] = value
+    return tree
+
+
+def _fit(node: Node, shape: inspect.Type, aliases: Mapping[str, str], name: str) -> object:
+    """Rearrange a node as JSON would have it. What does not fit is left for msgspec to refuse."""
+    match shape:
+        case inspect.UnionType():  # Always of one type and None.
+            return _fit(node, shape.types[0], aliases, name)
+        case inspect.StructType() if isinstance(node, dict):
+            fitted: dict[str, object] = dict(node)
+            for field in shape.fields:
+                member = field.encode_name
+                sent_as = member if member in node else aliases.get(member, member)
+                if sent_as in node:
+                    del fitted[sent_as]
+                    fitted[member] = _fit(node[sent_as], field.type, aliases, sent_as)
+            return fitted
+        case inspect.ListType():
+            return [_fit(item, shape.item_type, aliases, name) for item in _items(node, "member")]
+        case inspect.DictType():
+            pairs = [_pair(item, name) for item in _items(node, "entry")]
+            if len(dict(pairs)) < len(pairs):
+                raise InvalidField("has the same name twice", name)
+            return {key: _fit(value, shape.value_type, aliases, name) for key, value in pairs}
+    return node
+
+
+def _items(node: Node, wrapper: str) -> list[Node]:
+    if isinstance(node, dict) and list(node) == [wrapper]:
+        node = node[wrapper]
+    if isinstance(node, dict) and all(map(_INDEX.fullmatch, node)):
+        return [node[index] for index in sorted(node, key=int)]
+    # An empty list arrives as an empty value, and old clients leave the number off a lone item.
+    return [node] if node else []
+
+
+def _pair(item: Node, name: str) -> tuple[str, Node]:
+    parts = {key.lower(): value for key, value in item.items()} if isinstance(item, dict) else {}
+    key, value = parts.pop("name" if "name" in parts else "key", None), parts.pop("value", "")
+    if not isinstance(key, str) or parts:
+        raise InvalidField("must have numbered entries, each with a name and a value", name)
+    return key, value

@@ -1,0 +1,62 @@
+"""Encoding a reply as the XML of the Query protocol."""
+
+import base64
+from collections.abc import Iterator
+from xml.sax.saxutils import escape
+
+from gateway_service.api import Api
+from postroom.kit.messages import illegal_character
+
+# Members whose dictionary is a map of the user's own keys, and not a structure.
+_MAPS = frozenset(("Attributes", "attributes", "MessageAttributes", "Tags"))
+# A parser would turn a bare carriage return into a line feed.
+_ENTITIES = {"\r": "&#xD;", '"': "&quot;"}
+
+
+def encode(root: str, content: dict[str, object], api: Api, action: str) -> bytes:
+    item_names = {**api.item_names, "Successful": f"{action}ResultEntry"} if api.item_names else {}
+    inner = "".join(_members(content, item_names))
+    return f'<?xml version="1.0"?><{root} xmlns="{api.namespace}">{inner}</{root}>'.encode()
+
+
+def _members(structure: dict[str, object], item_names: dict[str, str]) -> Iterator[str]:
+    """An API that has `item_names` repeats items under those, and any other wraps them."""
+    for name, value in structure.items():
+        items: list[object]
+        if isinstance(value, dict) and name in _MAPS:
+            key_tag = "key" if not item_names else "Key" if name == "Tags" else "Name"
+            value_tag = "Value" if item_names else "value"
+            items, wrapper = (
+                [{key_tag: key, value_tag: each} for key, each in value.items()],
+                "entry",
+            )
+        elif isinstance(value, list):
+            items, wrapper = value, "member"
+        else:
+            if value is not None:
+                yield _element(name, value, item_names)
+            continue
+        elements = "".join(
+            _element(item_names.get(name, wrapper), each, item_names) for each in items
+        )
+        yield elements if item_names else f"<{name}>{elements}</{name}>"
+
+
+def _element(name: str, value: object, item_names: dict[str, str]) -> str:
+    match value:
+        case dict():
+            content = "".join(_members(value, item_names))
+        case bool():
+            content = str(value).lower()
+        case bytes():
+            content = base64.b64encode(value).decode()
+        case _:
+            content = _text(str(value))
+    return f"<{name}>{content}</{name}>"
+
+
+def _text(text: str) -> str:
+    # Messages never hold these, but a policy or a tag may, and the reply must still parse.
+    while character := illegal_character(text):
+        text = text.replace(chr(int(character[2:], 16)), "\ufffd")
+    return escape(text, _ENTITIES)
