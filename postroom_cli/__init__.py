@@ -1,0 +1,1 @@
+"""The `postroom` command, the launcher that runs the services, and the pytest plugin."""

@@ -1,0 +1,169 @@
+"""`postroom up` and `postroom serve`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from postroom.kit.addresses import DEFAULT_PORT, PORT_OFFSETS, Addresses
+from postroom.kit.options import Options
+
+_HIGHEST_PORT = 65535 - max(PORT_OFFSETS.values())
+_DATA_DIR = Path(".postroom")
+_LOOPBACK = "127.0.0.1"
+
+
+class Service(StrEnum):
+    sns = "sns"
+    sqs = "sqs"
+    delivery = "delivery"
+    gateway = "gateway"
+    console = "console"
+
+
+Port = Annotated[
+    int,
+    Option(
+        envvar="POSTROOM_PORT",
+        min=0,
+        max=_HIGHEST_PORT,
+        help="The AWS endpoint's port. The console, SNS, SQS and delivery take the next four. "
+        "0 picks free ones.",
+    ),
+]
+Host = Annotated[str, Option(envvar="POSTROOM_HOST", help="The address to listen on.")]
+DataDir = Annotated[
+    Path, Option(envvar="POSTROOM_DATA_DIR", help="Where databases and traces are kept.")
+]
+Database = Annotated[
+    str | None,
+    Option(envvar="POSTROOM_DATABASE", metavar="URL", help="Store in PostgreSQL, not SQLite."),
+]
+KeyFile = Annotated[
+    Path | None,
+    Option(
+        envvar="POSTROOM_KEY_FILE",
+        help="The key that encrypts messages, made on first start.",
+        show_default="in the data folder",
+    ),
+]
+PublicUrl = Annotated[
+    str | None,
+    Option(
+        envvar="POSTROOM_PUBLIC_URL",
+        metavar="URL",
+        help="Where subscribers reach the AWS endpoint, for the links in notifications.",
+    ),
+]
+Strict = Annotated[
+    bool,
+    Option(
+        "--strict",
+        envvar="POSTROOM_STRICT",
+        help="Refuse what AWS refuses, where the default is lenient.",
+    ),
+]
+AllowReset = Annotated[
+    bool,
+    Option(
+        "--allow-reset",
+        envvar="POSTROOM_ALLOW_RESET",
+        help="Let a test suite erase everything in one call.",
+    ),
+]
+# Set by a parent that holds the other end of standard input, so that no child outlives it.
+Supervised = Annotated[bool, Option("--supervised", hidden=True)]
+
+
+def up(
+    port: Port = DEFAULT_PORT,
+    host: Host = _LOOPBACK,
+    data_dir: DataDir = _DATA_DIR,
+    database: Database = None,
+    key_file: KeyFile = None,
+    public_url: PublicUrl = None,
+    split: Annotated[
+        bool,
+        Option("--split", envvar="POSTROOM_SPLIT", help="Give each service a process of its own."),
+    ] = False,
+    strict: Strict = False,
+    allow_reset: AllowReset = False,
+    supervised: Supervised = False,
+) -> None:
+    """Run every service, until Ctrl-C."""
+    from postroom_cli.launcher import launch, ports
+
+    with _one_line_on_failure(supervised):
+        port = port or ports.free_block(host)
+        addresses = Addresses.beside(ports.reachable_as(host), port)
+        options = _options(
+            host, port, addresses, public_url, data_dir, key_file, database, strict, allow_reset
+        )
+        launch.everything(options, split, supervised)
+
+
+def serve(
+    service: Annotated[Service, Argument(help="The service to run.")],
+    port: Port = DEFAULT_PORT,
+    host: Host = _LOOPBACK,
+    data_dir: DataDir = _DATA_DIR,
+    database: Database = None,
+    key_file: KeyFile = None,
+    public_url: PublicUrl = None,
+    strict: Strict = False,
+    allow_reset: AllowReset = False,
+    supervised: Supervised = False,
+) -> None:
+    """Run one service, on its place in the block of ports that starts at --port.
+
+    It looks for the others there too, or at POSTROOM_SQS_ADDRESS and the like.
+    """
+    from postroom_cli.launcher import launch, ports
+
+    with _one_line_on_failure(supervised):
+        port = port or ports.free_block(host)
+        addresses = Addresses.find(Addresses.beside(ports.reachable_as(host), port).endpoint)
+        options = _options(
+            host, port, addresses, public_url, data_dir, key_file, database, strict, allow_reset
+        )
+        launch.one(options, service.value, supervised)
+
+
+def _options(
+    host: str,
+    port: int,
+    addresses: Addresses,
+    public_url: str | None,
+    data_dir: Path,
+    key_file: Path | None,
+    database: str | None,
+    strict: bool,
+    allow_reset: bool,
+) -> Options:
+    return Options(
+        host=host,
+        port=port,
+        addresses=addresses,
+        public_url=(public_url or addresses.endpoint).rstrip("/"),
+        data_dir=data_dir,
+        key_file=key_file or data_dir / "postroom.key",
+        database=database,
+        strict=strict,
+        allow_reset=allow_reset,
+    )
+
+
+@contextmanager
+def _one_line_on_failure(supervised: bool) -> Iterator[None]:
+    from postroom.kit.errors import StartupError
+
+    try:
+        yield
+    except StartupError as error:
+        # A supervising parent reads the line, and decides whether to show it.
+        print(error, file=sys.stdout if supervised else sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,54 @@
+"""A private server for the length of a `with` block, as demos and tests need."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from postroom.kit.addresses import Addresses
+from postroom.kit.errors import StartupError
+
+_PATIENCE_AT_STOP = 30
+
+
+@dataclass(frozen=True)
+class Server:
+    addresses: Addresses
+    process: "subprocess.Popen[str]"
+
+
+@contextmanager
+def background_server(
+    data_dir: Path, *flags: str, environment: Mapping[str, str] | None = None
+) -> Iterator[Server]:
+    """Run `postroom up` on free ports. The caller's own POSTROOM_* settings do not reach it."""
+    inherited = {
+        name: value for name, value in os.environ.items() if not name.startswith("POSTROOM_")
+    }
+    command = [sys.executable, "-P", "-m", "postroom_cli", "up", "--supervised", "--port", "0"]
+    with subprocess.Popen(
+        [*command, "--data-dir", str(data_dir), *flags],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env={**inherited, **(environment or {})},
+        text=True,
+        start_new_session=True,
+    ) as process:
+        try:
+            assert process.stdout
+            line = process.stdout.readline().strip()
+            if not line.startswith("Ready"):
+                raise StartupError(line or "Postroom ended while it was starting.")
+            url = urlsplit(line.split()[-1])
+            assert url.hostname and url.port
+            yield Server(Addresses.beside(url.hostname, url.port), process)
+        finally:
+            process.terminate()
+            try:
+                process.wait(_PATIENCE_AT_STOP)
+            except subprocess.TimeoutExpired:
+                process.kill()

@@ -1,0 +1,38 @@
+"""What a server prints once it is ready. The first word is always "Ready"."""
+
+from postroom.kit.addresses import host_and_port
+from postroom.kit.identity import DEFAULT_REGION
+from postroom.kit.options import Options
+
+
+def for_one(options: Options, service: str) -> str:
+    address = host_and_port(options.host, options.port_of(service))
+    return f"Ready: the {service} service is on {address}"
+
+
+def for_everything(options: Options, process_ids: dict[str, int]) -> str:
+    addresses = options.addresses
+    places = {
+        "gateway": ("AWS endpoint", addresses.endpoint),
+        "console": ("Traces (OTLP)", addresses.console_url),
+        "sns": ("SNS (gRPC)", addresses.sns),
+        "sqs": ("SQS (gRPC)", addresses.sqs),
+        "delivery": ("Delivery (gRPC)", addresses.delivery),
+    }
+    lines = [f"Ready: Postroom is on {addresses.endpoint}", ""]
+    for service, (label, address) in places.items():
+        process = f"{service} is process {process_ids[service]}" if process_ids else ""
+        lines.append(f"  {label:16} {address:24} {process}".rstrip())
+    storage = "PostgreSQL, with the key and traces in " if options.database else ""
+    lines += [
+        f"  {'Data':16} {storage}{options.data_dir}",
+        "",
+        "To point clients here:",
+        "",
+        f"  export POSTROOM_ENDPOINT={addresses.endpoint}",
+        f"  export AWS_ENDPOINT_URL={addresses.endpoint} AWS_DEFAULT_REGION={DEFAULT_REGION}",
+        "  export AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test",
+        "",
+        "Version 1 of the aws CLI also needs --endpoint-url. Ctrl-C stops.",
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,30 @@
+"""Running services on this process's event loop."""
+
+import importlib
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+
+from postroom.kit.options import Options
+from postroom.kit.process import Process
+
+
+@asynccontextmanager
+async def host(
+    options: Options, services: Sequence[str], in_process: Collection[str]
+) -> AsyncIterator[Process]:
+    """Start `services` in order. Calls to those `in_process` skip the socket."""
+    process = Process(options, in_process)
+
+    async def start(service: str) -> None:
+        module = importlib.import_module(f"{service}_service.service")
+        await stack.enter_async_context(module.serve(process))
+
+    async with AsyncExitStack() as stack:
+        # The console outlasts the process's exporter, so that it gets the last spans.
+        if "console" in services:
+            await start("console")
+        await stack.enter_async_context(aclosing(process))
+        for service in services:
+            if service != "console":
+                await start(service)
+        yield process

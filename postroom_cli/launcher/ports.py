@@ -1,0 +1,53 @@
+"""Finding and checking the block of ports that the services listen on."""
+
+import errno
+import os
+import random
+import socket
+from collections.abc import Iterable
+
+from postroom.kit.addresses import PORT_OFFSETS, host_and_port
+from postroom.kit.errors import StartupError
+from postroom.kit.options import Options
+
+# Below the range that systems use for outgoing connections, one of which could otherwise take the
+# port of a service while it restarts.
+_CANDIDATES = range(10_000, 32_000, len(PORT_OFFSETS))
+
+
+def reachable_as(host: str) -> str:
+    """The address that a client on this machine uses for a server listening on `host`."""
+    return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+
+
+def free_block(host: str) -> int:
+    for first in random.SystemRandom().sample(_CANDIDATES, 100):
+        if all(_is_free(host, first + offset) for offset in PORT_OFFSETS.values()):
+            return first
+    raise StartupError(f"Found no {len(PORT_OFFSETS)} free ports in a row on {host}.")
+
+
+def check_free(options: Options, services: Iterable[str]) -> None:
+    for service in sorted(services, key=options.port_of):
+        port = options.port_of(service)
+        if not _is_free(options.host, port):
+            raise StartupError(
+                f"Port {port}, which the {service} service needs, is taken. "
+                "Stop whatever is using it, or pass --port."
+            )
+
+
+def _is_free(host: str, port: int) -> bool:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server(
+            (socket.getaddrinfo(host, port, family)[0][4][0], port), family=family
+        ).close()
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            return False
+        cause = (
+            error.strerror if isinstance(error, socket.gaierror) else os.strerror(error.errno or 0)
+        )
+        raise StartupError(f"Cannot listen on {host_and_port(host, port)}: {cause}.") from None
+    return True
