@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from postroom.client import Postroom, Topic
+from postroom.client import Postroom, Queue, Topic
 
 from . import worker
 
@@ -15,7 +15,7 @@ from . import worker
 def deployed(postroom: Postroom) -> Iterator[Topic]:
     """Gives the topic to publish uploads to. On leaving, workers finish what they have begun."""
     # Names of its own keep a run apart from other runs, and from your own queues.
-    run = secrets.token_hex(3)
+    run = secrets.token_hex(2)
     with ExitStack() as cleanup:
         topic = postroom.create_topic(f"uploads-{run}")
         cleanup.callback(topic.delete)
@@ -23,6 +23,7 @@ def deployed(postroom: Postroom) -> Iterator[Topic]:
         for job in worker.JOBS:
             queue = postroom.create_queue(f"{job}-{run}")
             cleanup.callback(queue.delete)
+            _let_topic_send(topic, queue)
             # Raw, so that the body is the event itself and not SNS's envelope around it.
             topic.subscribe(queue, raw=True)
             processes.append(cleanup.enter_context(_start_worker(job, queue.name)))
@@ -32,6 +33,18 @@ def deployed(postroom: Postroom) -> Iterator[Topic]:
             if not (process.stdout and process.stdout.readline()):
                 sys.exit("A worker did not start.")
         yield topic
+
+
+def _let_topic_send(topic: Topic, queue: Queue) -> None:
+    """On AWS a subscription is not enough. The queue has to allow the topic in as well."""
+    statement = {
+        "Effect": "Allow",
+        "Principal": {"Service": "sns.amazonaws.com"},
+        "Action": "sqs:SendMessage",
+        "Resource": queue.arn,
+        "Condition": {"ArnEquals": {"aws:SourceArn": topic.arn}},
+    }
+    queue.set_access_policy({"Version": "2012-10-17", "Statement": [statement]})
 
 
 def _start_worker(job: str, queue_name: str) -> subprocess.Popen[bytes]:

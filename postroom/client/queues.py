@@ -1,15 +1,17 @@
 """A queue, as an application holds it."""
 
-from collections.abc import Callable, Iterable
+import json
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from opentelemetry.trace import Span, SpanKind
 
 from postroom.api.sqs.v1 import service_pb2 as sqs
 from postroom.api.sqs.v1.message_pb2 import DeleteEntry, SendEntry
 from postroom.api.sqs.v1.move_pb2 import Move
+from postroom.api.sqs.v1.queue_pb2 import QueueSettings
 from postroom.api.sqs.v1.service_pb2_grpc import QueueServiceStub
 from postroom.client.attributes import Attributes
 from postroom.client.batches import Outcome, in_batches, outcome
@@ -139,6 +141,12 @@ class Queue:
 
     def visibility_timeout(self) -> float:
         return to_seconds(self._describe().queue.settings.visibility_timeout)
+
+    def set_access_policy(self, policy: Mapping[str, Any]) -> None:
+        """Say who else may use the queue, in an IAM policy document."""
+        settings = QueueSettings(access_policy=json.dumps(dict(policy)))
+        request = sqs.UpdateQueueRequest(queue=self.arn, settings=settings)
+        self.connection.call(self.stub.UpdateQueue, request)
 
     def redrive(self, to: "Queue | None" = None, *, max_per_second: int | None = None) -> Redrive:
         """Start moving this queue's dead letters `to` a queue, or back where each came from."""
