@@ -1,0 +1,20 @@
+ARG BASE_IMAGE=python:3.11-slim
+FROM ${BASE_IMAGE}
+
+COPY . /source
+RUN pip install --no-cache-dir /source \
+    && useradd --uid 10001 --create-home postroom \
+    && install -d -o postroom -g postroom -m 700 /data
+
+USER 10001
+WORKDIR /data
+VOLUME /data
+
+# A container's own loopback cannot be reached from outside. Publish the ports on 127.0.0.1.
+ENV POSTROOM_HOST=0.0.0.0 POSTROOM_DATA_DIR=/data PYTHONUNBUFFERED=1
+EXPOSE 4566-4570
+
+HEALTHCHECK --interval=5s --timeout=5s --start-period=30s \
+    CMD ["python", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1:4566'); c.request('GET', '/healthz'); exit(c.getresponse().status != 200)"]
+
+CMD ["postroom", "up"]
