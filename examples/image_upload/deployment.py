@@ -26,7 +26,10 @@ def deployed(postroom: Postroom) -> Iterator[Topic]:
             _let_topic_send(topic, queue)
             # Raw, so that the body is the event itself and not SNS's envelope around it.
             topic.subscribe(queue, raw=True)
-            processes.append(cleanup.enter_context(_start_worker(job, queue.name)))
+            process = _start_worker(job, queue.name)
+            # This closes the worker's input, which tells it to stop, and waits until it has.
+            cleanup.callback(process.communicate)
+            processes.append(process)
         # The queues would hold the event until the workers came. Waiting for them here only keeps
         # Python's start-up out of the trace.
         for process in processes:

@@ -76,11 +76,15 @@ def _run_example(package: str, arguments: list[str], addresses: Addresses) -> tu
     }
     command = [sys.executable, "-u", "-m", f"examples.{package}", *arguments]
     trace_id = ""
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as example:
+    example = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
+    try:
         for line in example.stdout or ():
             print(line, end="", flush=True)
             if found := re.fullmatch(r"Trace ([0-9a-f]{32})\n", line):
                 trace_id = found[1]
+    finally:
+        # After Ctrl-C too, since the example needs the server in order to clear up.
+        example.communicate()
     return example.returncode, trace_id
 
 
