@@ -27,7 +27,7 @@ class Postroom:
 
     def __init__(
         self,
-        endpoint: str | None = None,
+        endpoint: str | Addresses | None = None,
         *,
         region: str = DEFAULT_REGION,
         account: str = DEFAULT_ACCOUNT,

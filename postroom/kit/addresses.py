@@ -29,12 +29,14 @@ class Addresses:
         return cls(**{name: host_and_port(host, port + by) for name, by in PORT_OFFSETS.items()})
 
     @classmethod
-    def find(cls, endpoint: str | None = None) -> "Addresses":
+    def find(cls, endpoint: "str | Addresses | None" = None) -> "Addresses":
         """Services beside an endpoint, by default POSTROOM_ENDPOINT's.
 
         A variable such as POSTROOM_SQS_ADDRESS names a service that is somewhere else, as each
         is under Compose.
         """
+        if isinstance(endpoint, Addresses):
+            return endpoint
         endpoint = endpoint or os.environ.get("POSTROOM_ENDPOINT") or DEFAULT_ENDPOINT
         url = urlsplit(endpoint)
         if url.scheme != "http" or not url.hostname:

@@ -1,0 +1,93 @@
+"""A private server with clients that are ready to use: what the `postroom` fixture gives."""
+
+from contextlib import ExitStack, closing
+from functools import cached_property
+from typing import Any
+
+import grpc
+
+from postroom.api.sns.v1.service_pb2_grpc import TopicServiceStub
+from postroom.api.sqs.v1.service_pb2_grpc import QueueServiceStub
+from postroom.client import Postroom
+from postroom.client.controls import Controls
+from postroom.kit.addresses import Addresses
+from postroom.kit.identity import DEFAULT_ACCOUNT, DEFAULT_REGION
+from postroom.kit.rpc.channels import CHANNEL_OPTIONS
+
+
+class Sandbox(Controls):
+    def __init__(self, addresses: Addresses) -> None:
+        super().__init__(addresses)
+        self.addresses = addresses
+        self.endpoint = addresses.endpoint
+        self._opened = ExitStack()
+        self._aws_clients: dict[tuple[str, str, str], Any] = {}
+
+    def close(self) -> None:
+        self._opened.close()
+        super().close()
+
+    @property
+    def sqs(self) -> Any:
+        """A boto3 client."""
+        return self.aws_client("sqs")
+
+    @property
+    def sns(self) -> Any:
+        """A boto3 client."""
+        return self.aws_client("sns")
+
+    def aws_client(
+        self, service: str, region: str = DEFAULT_REGION, account: str = DEFAULT_ACCOUNT
+    ) -> Any:
+        """A boto3 client that cannot reach AWS, and does not hide an error by retrying."""
+        from botocore.config import Config
+
+        key = (service, region, account)
+        if key not in self._aws_clients:
+            client = self._session.client(
+                service,
+                endpoint_url=self.endpoint,
+                region_name=region,
+                aws_access_key_id=account,
+                aws_secret_access_key="test",
+                config=Config(proxies={}, retries={"total_max_attempts": 1}),
+            )
+            self._aws_clients[key] = self._opened.enter_context(closing(client))
+        return self._aws_clients[key]
+
+    @cached_property
+    def _session(self) -> Any:
+        import boto3
+
+        return boto3.Session()
+
+    @cached_property
+    def client(self) -> Postroom:
+        """Postroom's own Python client."""
+        return self._opened.enter_context(Postroom(self.addresses))
+
+    @cached_property
+    def queues(self) -> QueueServiceStub:
+        """A generated gRPC stub."""
+        return QueueServiceStub(self._channel(self.addresses.sqs))
+
+    @cached_property
+    def topics(self) -> TopicServiceStub:
+        """A generated gRPC stub."""
+        return TopicServiceStub(self._channel(self.addresses.sns))
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """Variables that point an application, or its AWS SDK, at this server."""
+        return {
+            "POSTROOM_ENDPOINT": self.endpoint,
+            "AWS_ENDPOINT_URL": self.endpoint,
+            "AWS_DEFAULT_REGION": DEFAULT_REGION,
+            "AWS_ACCESS_KEY_ID": "test",
+            "AWS_SECRET_ACCESS_KEY": "test",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+
+    def _channel(self, address: str) -> grpc.Channel:
+        return self._opened.enter_context(grpc.insecure_channel(address, CHANNEL_OPTIONS))
