@@ -19,6 +19,8 @@ class Options:
     database: str | None = None
     strict: bool = False
     allow_reset: bool = False
+    # postroom.toml, from which each service loads its own tables.
+    config: Path | None = None
 
     def port_of(self, service: str) -> int:
         return self.port + PORT_OFFSETS[service]

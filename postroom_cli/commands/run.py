@@ -14,6 +14,7 @@ from postroom.kit.options import Options
 
 _HIGHEST_PORT = 65535 - max(PORT_OFFSETS.values())
 _DATA_DIR = Path(".postroom")
+DEFAULT_CONFIG = Path("postroom.toml")
 _LOOPBACK = "127.0.0.1"
 
 
@@ -51,6 +52,15 @@ KeyFile = Annotated[
         show_default="in the data folder",
     ),
 ]
+Config = Annotated[
+    Path | None,
+    Option(
+        envvar="POSTROOM_CONFIG",
+        metavar="FILE",
+        help="Declares queues, topics, subscriptions and providers.",
+        show_default="postroom.toml, if there is one",
+    ),
+]
 PublicUrl = Annotated[
     str | None,
     Option(
@@ -85,6 +95,7 @@ def up(
     data_dir: DataDir = _DATA_DIR,
     database: Database = None,
     key_file: KeyFile = None,
+    config: Config = None,
     public_url: PublicUrl = None,
     split: Annotated[
         bool,
@@ -101,7 +112,16 @@ def up(
         port = port or ports.free_block(host)
         addresses = Addresses.beside(ports.reachable_as(host), port)
         options = _options(
-            host, port, addresses, public_url, data_dir, key_file, database, strict, allow_reset
+            host,
+            port,
+            addresses,
+            public_url,
+            data_dir,
+            key_file,
+            database,
+            strict,
+            allow_reset,
+            config,
         )
         launch.everything(options, split, supervised)
 
@@ -113,6 +133,7 @@ def serve(
     data_dir: DataDir = _DATA_DIR,
     database: Database = None,
     key_file: KeyFile = None,
+    config: Config = None,
     public_url: PublicUrl = None,
     strict: Strict = False,
     allow_reset: AllowReset = False,
@@ -128,7 +149,16 @@ def serve(
         port = port or ports.free_block(host)
         addresses = Addresses.find(Addresses.beside(ports.reachable_as(host), port).endpoint)
         options = _options(
-            host, port, addresses, public_url, data_dir, key_file, database, strict, allow_reset
+            host,
+            port,
+            addresses,
+            public_url,
+            data_dir,
+            key_file,
+            database,
+            strict,
+            allow_reset,
+            config,
         )
         launch.one(options, service.value, supervised)
 
@@ -143,6 +173,7 @@ def _options(
     database: str | None,
     strict: bool,
     allow_reset: bool,
+    config: Path | None,
 ) -> Options:
     return Options(
         host=host,
@@ -154,6 +185,7 @@ def _options(
         database=database,
         strict=strict,
         allow_reset=allow_reset,
+        config=config or (DEFAULT_CONFIG if DEFAULT_CONFIG.exists() else None),
     )
 
 

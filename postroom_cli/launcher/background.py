@@ -25,7 +25,10 @@ class Server:
 def background_server(
     data_dir: Path, *flags: str, environment: Mapping[str, str] | None = None
 ) -> Iterator[Server]:
-    """Run `postroom up` on free ports. The caller's own POSTROOM_* settings do not reach it."""
+    """Run `postroom up` on free ports.
+
+    Neither the caller's POSTROOM_* settings nor a postroom.toml in its folder reach the server.
+    """
     inherited = {
         name: value for name, value in os.environ.items() if not name.startswith("POSTROOM_")
     }
@@ -34,7 +37,7 @@ def background_server(
         [*command, "--data-dir", str(data_dir), *flags],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env={**inherited, **(environment or {})},
+        env={**inherited, "POSTROOM_CONFIG": os.devnull, **(environment or {})},
         text=True,
         start_new_session=True,
     ) as process:

@@ -24,8 +24,10 @@ def for_everything(options: Options, process_ids: dict[str, int]) -> str:
         process = f"{service} is process {process_ids[service]}" if process_ids else ""
         lines.append(f"  {label:16} {address:24} {process}".rstrip())
     storage = "PostgreSQL, with the key and traces in " if options.database else ""
+    lines.append(f"  {'Data':16} {storage}{options.data_dir}")
+    if options.config:
+        lines.append(f"  {'Configuration':16} {options.config}")
     lines += [
-        f"  {'Data':16} {storage}{options.data_dir}",
         "",
         "To point clients here:",
         "",

@@ -99,6 +99,7 @@ def _environment_for(options: Options) -> dict[str, str]:
         "PORT": options.port,
         "DATA_DIR": options.data_dir,
         "KEY_FILE": options.key_file,
+        "CONFIG": options.config or "",
         "DATABASE": options.database or "",
         "PUBLIC_URL": options.public_url,
         "STRICT": options.strict,
