@@ -4,7 +4,7 @@ import inspect
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from functools import partial
 from queue import SimpleQueue
@@ -31,6 +31,7 @@ _LONG_POLL = 20
 _SHORTEST_LEASE = 1
 _FIRST_RETRY = 0.05
 _SLOWEST_RETRY = 1
+_SIGNAL_CHECK = 0.1
 
 
 class _Stopped(Exception):
@@ -76,7 +77,7 @@ class Worker:
         """Work until Ctrl-C or `stop()`. A second Ctrl-C abandons the running handlers."""
         try:
             self.start()
-            self._ended.result()
+            self._wait_until_ended()
         except KeyboardInterrupt:
             self.stop()
 
@@ -92,7 +93,13 @@ class Worker:
         if self._poll:
             self._poll.cancel()
         if self._receiver.ident and threading.current_thread() not in self._handlers:
-            self._ended.result()
+            self._wait_until_ended()
+
+    def _wait_until_ended(self) -> None:
+        # A signal can land on another thread, and Python acts on it only when the main one wakes.
+        while not self._ended.done():
+            wait([self._ended], _SIGNAL_CHECK)
+        self._ended.result()
 
     def _work(self) -> None:
         try:

@@ -77,16 +77,16 @@ def test_peeking_shows_each_state_and_takes_nothing(queue):
     assert queue.peek() == []
 
 
-def test_a_name_ending_in_fifo_makes_a_queue_that_orders_and_deduplicates(postroom):
-    queue = postroom.create_queue("orders.fifo", content_based_deduplication=True)
+def test_a_name_ending_in_fifo_makes_a_queue_that_orders_and_deduplicates(client):
+    queue = client.create_queue("orders.fifo", content_based_deduplication=True)
     ids = [queue.send(body, group_id="g") for body in ("a", "b", "a")]
     assert ids[0] == ids[2]
     assert [(each.body, each.group_id) for each in queue.receive(10)] == [("a", "g"), ("b", "g")]
 
 
-def test_dead_letters_can_be_redriven(postroom):
-    failed = postroom.create_queue("failed")
-    queue = postroom.create_queue("orders", dead_letter_queue=failed, max_receive_count=1)
+def test_dead_letters_can_be_redriven(client):
+    failed = client.create_queue("failed")
+    queue = client.create_queue("orders", dead_letter_queue=failed, max_receive_count=1)
     queue.send("poison")
     queue.receive()[0].release()
     assert queue.receive() == []
@@ -99,26 +99,26 @@ def test_dead_letters_can_be_redriven(postroom):
     eventually(lambda: failed.latest_redrive() == ("completed", 1, 1, None))
 
 
-def test_queues_are_found_listed_and_deleted(postroom):
-    made = [postroom.create_queue(name) for name in ("app-a", "app-b", "other")]
-    assert postroom.queues("app-") == made[:2]
-    assert postroom.queue("other") == postroom.queue(made[2].arn) == made[2]
+def test_queues_are_found_listed_and_deleted(client):
+    made = [client.create_queue(name) for name in ("app-a", "app-b", "other")]
+    assert client.queues("app-") == made[:2]
+    assert client.queue("other") == client.queue(made[2].arn) == made[2]
     made[2].delete()
     with pytest.raises(errors.QueueNotFound):
-        postroom.queue("other")
+        client.queue("other")
 
 
-def test_a_region_and_an_account_have_queues_of_their_own(endpoint):
-    with Postroom(endpoint, region="eu-west-1", account="123456789012") as postroom:
-        assert postroom.create_queue("q").arn == "arn:aws:sqs:eu-west-1:123456789012:q"
+def test_a_region_and_an_account_have_queues_of_their_own(postroom):
+    with Postroom(postroom.endpoint, region="eu-west-1", account="123456789012") as client:
+        assert client.create_queue("q").arn == "arn:aws:sqs:eu-west-1:123456789012:q"
 
 
-def test_a_refusal_is_raised_as_its_own_class_and_names_the_field(postroom, queue):
+def test_a_refusal_is_raised_as_its_own_class_and_names_the_field(client, queue):
     with pytest.raises(errors.InvalidSetting, match="from 0 to 43200") as refusal:
-        postroom.create_queue("slow", visibility_timeout=50_000)
+        client.create_queue("slow", visibility_timeout=50_000)
     assert refusal.value.field == "visibility_timeout"
     with pytest.raises(errors.MissingField, match="dead_letter_queue"):
-        postroom.create_queue("half", max_receive_count=3)
+        client.create_queue("half", max_receive_count=3)
     with pytest.raises(errors.InvalidField, match="wait"):
         queue.receive(wait=float("inf"))
     with pytest.raises(errors.InvalidField, match="subject"):
@@ -129,13 +129,13 @@ def test_a_refusal_is_raised_as_its_own_class_and_names_the_field(postroom, queu
 
 def test_with_no_server_the_error_says_how_to_start_one():
     absent = f"http://127.0.0.1:{free_block('127.0.0.1')}"
-    with Postroom(absent) as postroom, pytest.raises(errors.Unavailable) as refusal:
-        postroom.queues()
+    with Postroom(absent) as client, pytest.raises(errors.Unavailable) as refusal:
+        client.queues()
     assert "`postroom up`" in str(refusal.value)
 
 
-def test_a_batch_of_more_than_a_thousand_keeps_its_order(postroom):
-    queue = postroom.create_queue("orders.fifo", content_based_deduplication=True)
+def test_a_batch_of_more_than_a_thousand_keeps_its_order(client):
+    queue = client.create_queue("orders.fifo", content_based_deduplication=True)
     ids = queue.send_many(NewMessage(str(n), group_id="g") for n in range(2100))
     received = []
     while batch := queue.receive(1000):

@@ -7,12 +7,12 @@ from postroom.kit import errors
 
 
 @pytest.fixture
-def topic(postroom):
-    return postroom.create_topic("events")
+def topic(client):
+    return client.create_topic("events")
 
 
-def test_a_raw_subscriber_gets_the_bare_message_and_another_the_envelope(postroom, topic, queue):
-    wrapped = postroom.create_queue("wrapped")
+def test_a_raw_subscriber_gets_the_bare_message_and_another_the_envelope(client, topic, queue):
+    wrapped = client.create_queue("wrapped")
     topic.subscribe(queue, raw=True)
     topic.subscribe(wrapped)
     attributes = {"tier": "gold", "n": 5, "blob": b"\x00"}
@@ -52,13 +52,13 @@ def test_subscriptions_are_listed_and_ended(topic, queue):
     assert topic.subscriptions() == []
 
 
-def test_topics_are_found_deleted_and_listed_past_the_first_page(postroom):
-    made = [postroom.create_topic(f"topic-{n:03}") for n in range(101)]
-    assert postroom.topics() == made
-    assert postroom.topic("topic-007") == made[7]
+def test_topics_are_found_deleted_and_listed_past_the_first_page(client):
+    made = [client.create_topic(f"topic-{n:03}") for n in range(101)]
+    assert client.topics() == made
+    assert client.topic("topic-007") == made[7]
     made[7].delete()
     with pytest.raises(errors.NotFound):
-        postroom.topic("topic-007")
+        client.topic("topic-007")
 
 
 def test_a_failed_call_keeps_the_earlier_ids_and_holds_back_the_later_entries(topic):

@@ -15,11 +15,11 @@ def recorded():
 
 
 @pytest.fixture
-def postroom(endpoint, region, recorded):
+def client(postroom, recorded):
     provider = TracerProvider(shutdown_on_exit=False)
     provider.add_span_processor(SimpleSpanProcessor(recorded))
-    with Postroom(endpoint, region=region, tracer_provider=provider) as postroom:
-        yield postroom
+    with Postroom(postroom.endpoint, tracer_provider=provider) as client:
+        yield client
 
 
 def within_trace(flags):
@@ -64,8 +64,8 @@ def test_a_trace_that_is_not_sampled_stays_so_across_the_queue(queue, recorded):
     assert recorded.get_finished_spans() == ()
 
 
-def test_a_batch_has_one_span_that_all_its_messages_follow(postroom, queue, recorded):
-    topic = postroom.create_topic("events")
+def test_a_batch_has_one_span_that_all_its_messages_follow(client, queue, recorded):
+    topic = client.create_topic("events")
     topic.subscribe(queue)
     topic.publish_many(["a", "b"])
 

@@ -1,5 +1,3 @@
-import os
-import signal
 import subprocess
 import sys
 import threading
@@ -50,8 +48,8 @@ def test_no_more_messages_are_taken_than_there_are_free_handlers(queue):
         handler.finish.set()
 
 
-def test_a_slow_handler_keeps_its_message_past_the_visibility_timeout(postroom):
-    queue = postroom.create_queue("orders", visibility_timeout=1)
+def test_a_slow_handler_keeps_its_message_past_the_visibility_timeout(client):
+    queue = client.create_queue("orders", visibility_timeout=1)
     queue.send("slow")
     handler = HeldHandler()
     with Worker(queue, handler):
@@ -62,8 +60,8 @@ def test_a_slow_handler_keeps_its_message_past_the_visibility_timeout(postroom):
 
 
 @pytest.mark.parametrize("error", [ValueError("no milk"), SystemExit()])
-def test_a_message_whose_handler_raises_is_logged_and_comes_back(postroom, caplog, error):
-    queue = postroom.create_queue("orders", visibility_timeout=1)
+def test_a_message_whose_handler_raises_is_logged_and_comes_back(client, caplog, error):
+    queue = client.create_queue("orders", visibility_timeout=1)
     message_id, attempts = queue.send("body"), []
 
     def handler(message):
@@ -93,8 +91,8 @@ def test_a_message_that_its_handler_releases_is_not_deleted(queue):
     assert attempts == [1, 2, 3, 4, 5]
 
 
-def test_a_fifo_group_stays_in_order_through_a_failure_while_others_run(postroom):
-    queue = postroom.create_queue(
+def test_a_fifo_group_stays_in_order_through_a_failure_while_others_run(client):
+    queue = client.create_queue(
         "orders.fifo", visibility_timeout=1, content_based_deduplication=True
     )
     queue.send_many(NewMessage(f"{g}{n}", group_id=g) for g in "abc" for n in range(5))
@@ -113,8 +111,8 @@ def test_a_fifo_group_stays_in_order_through_a_failure_while_others_run(postroom
     assert attempts["b"] == attempts["c"] == [(n, 1) for n in range(5)]
 
 
-def test_a_lease_that_lapses_does_not_start_a_second_handler(postroom):
-    queue = postroom.create_queue("orders.fifo", content_based_deduplication=True)
+def test_a_lease_that_lapses_does_not_start_a_second_handler(client):
+    queue = client.create_queue("orders.fifo", content_based_deduplication=True)
     queue.send_many([NewMessage("first", group_id="g"), NewMessage("second", group_id="g")])
     handler = HeldHandler()
     with Worker(queue, handler, concurrency=2):
@@ -153,24 +151,25 @@ def test_a_handler_can_stop_its_own_worker(queue):
     assert queue.depth() == (1, 0, 0)
 
 
-def test_ctrl_c_lets_the_running_handler_finish(queue, endpoint, region):
+def test_ctrl_c_lets_the_running_handler_finish(postroom, queue):
     script = f"""
-import sys
+import signal, time
 from postroom.client import Postroom
 
-def handler(message):
-    print("started", flush=True)
-    sys.stdin.read()
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
-Postroom({endpoint!r}, region={region!r}).queue({queue.name!r}).work(handler, concurrency=2)
+def handler(message):
+    # The hard case: the signal lands on a thread other than the main one, which is asleep.
+    time.sleep(0.1)
+    signal.raise_signal(signal.SIGINT)
+    time.sleep(0.3)
+    print("finished")
+
+Postroom({postroom.endpoint!r}).queue({queue.name!r}).work(handler, concurrency=2)
 """
     queue.send("body")
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen([sys.executable, "-c", script], **pipes) as worker:
-        assert worker.stdout.readline() == b"started\n"
-        os.kill(worker.pid, signal.SIGINT)
-        assert worker.communicate(timeout=PATIENCE) == (b"", b"")
-    assert worker.returncode == 0
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=PATIENCE)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"finished\n", b"")
     assert queue.depth() == (0, 0, 0)
 
 
@@ -192,8 +191,8 @@ def test_a_worker_that_could_not_work_is_refused(queue):
 def test_a_worker_rides_out_a_restart_and_deletes_what_it_finished_meanwhile(tmp_path, caplog):
     handler = HeldHandler()
     with background_server(tmp_path) as server:
-        postroom = Postroom(server.addresses.endpoint)
-        queue = postroom.create_queue("orders", visibility_timeout=600)
+        client = Postroom(server.addresses.endpoint)
+        queue = client.create_queue("orders", visibility_timeout=600)
         queue.send("before")
         worker = Worker(queue, handler, concurrency=2)
         worker.start()
@@ -202,7 +201,7 @@ def test_a_worker_rides_out_a_restart_and_deletes_what_it_finished_meanwhile(tmp
     eventually(lambda: caplog.messages)
 
     port = server.addresses.gateway.rpartition(":")[2]
-    with postroom, background_server(tmp_path, "--port", port):
+    with client, background_server(tmp_path, "--port", port):
         drained(queue)
         queue.send("after")
         assert handler.next().body == "after"
