@@ -57,10 +57,7 @@ class Envelopes:
     async def bodies(self, batch: Sequence[Delivery]) -> list[str]:
         """What a queue or an HTTP subscriber is sent: the bare message, or its envelope."""
         envelopes = iter(await self.signed([each for each in batch if not each.is_raw]))
-        return [
-            each.body if each.is_raw else msgspec.json.encode(next(envelopes)).decode()
-            for each in batch
-        ]
+        return [each.body if each.is_raw else _as_json(next(envelopes)) for each in batch]
 
     async def signed(self, batch: Sequence[Delivery]) -> list[Envelope]:
         """As in SNS, a FIFO topic's notifications alone go without a signature."""
@@ -137,3 +134,9 @@ class Envelopes:
                 None, identity.sign, text, notification.signature_version
             )
         return self._signatures[key]
+
+
+def _as_json(envelope: Envelope) -> str:
+    # Of the characters that a queue refuses, these two are the ones that JSON leaves unescaped.
+    text = msgspec.json.encode(envelope).decode()
+    return text.replace("\ufffe", r"\ufffe").replace("\uffff", r"\uffff")

@@ -76,10 +76,10 @@ async def open_subscription(
     found = await find_subscription(tx, runtime, caller, arn)
     if found is None:
         raise NotFound(f"there is no subscription {quoted(arn)}")
-    require_an_owner(caller, *found)
+    if not is_an_owner(caller, *found):
+        raise AccessDenied(f"{caller.principal} owns neither the subscription nor its topic")
     return found
 
 
-def require_an_owner(caller: Caller, topic: Topic, subscription: Stored) -> None:
-    if caller.account not in (topic.identity.account, subscription.record.owner):
-        raise AccessDenied(f"{caller.principal} owns neither the subscription nor its topic")
+def is_an_owner(caller: Caller, topic: Topic, subscription: Stored) -> bool:
+    return caller.account in (topic.identity.account, subscription.record.owner)

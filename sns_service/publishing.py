@@ -9,12 +9,12 @@ from postroom.api.delivery.v1.notification_pb2 import Notification
 from postroom.api.sns.v1.message_pb2 import NewMessage
 from postroom.kit import deduplication, hand_overs, messages
 from postroom.kit.database import Transaction
-from postroom.kit.errors import BatchTooLarge
+from postroom.kit.errors import BatchTooLarge, PostroomError
 from postroom.kit.rpc import Call
 from postroom.kit.runtime import Runtime
 from postroom.kit.telemetry.conventions import SNS
 from postroom.kit.telemetry.message_spans import MessageSpans, parent_of
-from sns_service import access, housekeeping, message_rules, outbox
+from sns_service import access, housekeeping, message_rules, outbox, replay
 from sns_service.store import archive
 from sns_service.store.outboxes import Entry
 from sns_service.topic import Topic
@@ -33,7 +33,7 @@ async def publish(
             if limit_total_size:
                 _check_total_size(batch, topic)
             now = runtime.clock.now()
-            notifications = [_accept(new, topic, call, now) for new in batch]
+            notifications = _accept(batch, topic, call, now)
 
             positions, entries = await outbox.next_positions(tx, topic.id, now), []
             for new, notification, position in zip(batch, notifications, positions, strict=False):
@@ -57,6 +57,7 @@ async def publish(
                     topic.id,
                     [archive.Archived(each.position, now, each.payload) for each in entries],
                 )
+                await replay.archive_changed(tx, runtime, topic.id, now)
             if topic.settings.fifo:
                 await housekeeping.due_by(tx, runtime, topic.id, now + deduplication.WINDOW)
     return notifications
@@ -70,13 +71,22 @@ def _check_total_size(batch: Sequence[NewMessage], topic: Topic) -> None:
         )
 
 
-def _accept(new: NewMessage, topic: Topic, call: Call, now: float) -> Notification:
-    notification = outbox.new_notification(
-        topic, Notification.KIND_NOTIFICATION, call.caller.principal, now
-    )
-    message_rules.copy_content(new, notification, topic.max_message_bytes)
-    message_rules.copy_fifo_ids(new, notification, topic)
-    return notification
+def _accept(
+    batch: Sequence[NewMessage], topic: Topic, call: Call, now: float
+) -> list[Notification]:
+    notifications = []
+    for number, new in enumerate(batch, start=1):
+        notification = outbox.new_notification(
+            topic, Notification.KIND_NOTIFICATION, call.caller.principal, now
+        )
+        try:
+            message_rules.copy_content(new, notification, topic.max_message_bytes)
+            message_rules.copy_fifo_ids(new, notification, topic)
+        except PostroomError as refusal:
+            where = f" (message {number} of the batch)" if len(batch) > 1 else ""
+            raise type(refusal)(refusal.problem + where, refusal.field) from None
+        notifications.append(notification)
+    return notifications
 
 
 async def _number(

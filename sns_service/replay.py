@@ -17,8 +17,8 @@ from sns_service.topic import Topic
 
 _MESSAGES_PER_STEP = 200
 _BYTES_PER_STEP = 4 * 1024 * 1024
-# How often a replay that has caught up looks for more, while its end is still to come.
-_LOOK_AGAIN_AFTER = 1.0
+# An envelope gives its time to the millisecond, and a replay that ends at that time includes it.
+_END_INCLUDES = 0.001
 
 
 async def start_if_pending(tx: Transaction, runtime: Runtime, subscription: Stored) -> None:
@@ -29,7 +29,14 @@ async def start_if_pending(tx: Transaction, runtime: Runtime, subscription: Stor
     ):
         # A message's position is never below its time in microseconds.
         start = min(now, max(0, to_seconds(record.settings.replay_policy.start_time)))
-        await archive.schedule_replay(tx, subscription.id, int(start * 1e6) - 1, now)
+        position = int(start * 1e6) - 1
+        await archive.schedule_replay(tx, subscription.id, subscription.topic_id, position, now)
+        runtime.wake_after_commit(tx, archive.REPLAYS, now)
+
+
+async def archive_changed(tx: Transaction, runtime: Runtime, topic_id: int, now: float) -> None:
+    """Wake the replays that have caught up and are waiting for their end to come."""
+    if await archive.make_replays_due(tx, topic_id, now):
         runtime.wake_after_commit(tx, archive.REPLAYS, now)
 
 
@@ -66,11 +73,12 @@ async def _copy_some(
         return Subscription.REPLAY_STATE_FAILED
     policy = settings.replay_policy
     start = max(archive_start, to_seconds(policy.start_time))
-    end = to_seconds(policy.end_time) if policy.HasField("end_time") else None
+    end = to_seconds(policy.end_time) + _END_INCLUDES if policy.HasField("end_time") else None
+    completes_at = start if end is None else end
 
     found = await archive.after(tx, topic.id, position, _MESSAGES_PER_STEP, _BYTES_PER_STEP)
-    found = [each for each in found if end is None or each.published_at <= end]
-    if not found and (end is None or end <= now):
+    found = [each for each in found if end is None or each.published_at < end]
+    if not found and completes_at <= now:
         return Subscription.REPLAY_STATE_COMPLETED
 
     rules, notifications = subscription_settings.filter_of(settings), []
@@ -85,8 +93,6 @@ async def _copy_some(
     await outbox.append_for(
         tx, runtime, topic.id, routing.target_of(subscription.record), notifications
     )
-    if found:
-        await archive.schedule_replay(tx, subscription.id, found[-1].position, now)
-    else:
-        await archive.schedule_replay(tx, subscription.id, position, now + _LOOK_AGAIN_AFTER)
+    position, due_at = (found[-1].position, now) if found else (position, completes_at)
+    await archive.schedule_replay(tx, subscription.id, topic.id, position, due_at)
     return Subscription.REPLAY_STATE_IN_PROGRESS

@@ -81,5 +81,10 @@ def _check_replay(topic: Topic, replay: ReplayPolicy) -> None:
         raise InapplicableSetting("needs a FIFO topic that has an archive", field)
     if not replay.HasField("start_time"):
         raise InvalidSetting("needs a start time", field)
+    for point in (replay.start_time, replay.end_time):
+        try:
+            point.ToDatetime()
+        except (ValueError, OverflowError):
+            raise InvalidSetting("needs times from the year 1 to the year 9999", field) from None
     if replay.HasField("end_time") and to_seconds(replay.end_time) < to_seconds(replay.start_time):
         raise InvalidSetting("ends before it starts", field)

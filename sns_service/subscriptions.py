@@ -92,7 +92,8 @@ async def confirm(
     tx: Transaction, runtime: Runtime, call: Call, request: api.ConfirmSubscriptionRequest
 ) -> Subscription:
     topic, subscription = await confirmations.redeem(tx, runtime, call.caller, request.token)
-    if subscription.state is not State.CONFIRMED:
+    # A repeat can add the protection, but never takes it away.
+    if subscription.state is not State.CONFIRMED or request.authenticate_on_unsubscribe:
         subscription.record.authenticate_on_unsubscribe = request.authenticate_on_unsubscribe
         subscription.record.confirmation_was_authenticated = request.authenticate_on_unsubscribe
         await _activate(tx, runtime, subscription)
@@ -108,15 +109,14 @@ async def unsubscribe(
         return
     topic, subscription = found
     record = subscription.record
-    if not request.by_link:
-        access.require_an_owner(call.caller, topic, subscription)
-    elif record.authenticate_on_unsubscribe:
+    by_an_owner = not request.by_link and access.is_an_owner(call.caller, topic, subscription)
+    if record.authenticate_on_unsubscribe and not by_an_owner:
         raise AccessDenied("only its owner or its topic's owner can end this subscription")
     if subscription.state is State.PENDING:
         raise InvalidField("is of a subscription that has not been confirmed", "subscription_arn")
 
-    # Anyone who sees a link can follow it, so the subscriber is told and can undo it.
-    if request.by_link and record.protocol in (*endpoints.HTTP, *endpoints.EMAIL):
+    # Anyone who has seen a notification can do this, so the subscriber is told and can undo it.
+    if not by_an_owner and record.protocol in (*endpoints.HTTP, *endpoints.EMAIL):
         subscription.state = State.ENDED
         await confirmations.send(
             tx, runtime, call, topic, subscription, Notification.KIND_UNSUBSCRIBE_CONFIRMATION

@@ -12,6 +12,7 @@ from postroom.kit.settings import updated
 from sns_service import delivery_policy_rules
 
 _FIFO_ONLY = ("content_based_deduplication", "deduplication_scope", "archive_retention")
+_FIXED = "cannot be changed once the topic exists"
 _STATUS_LOGGING_KEYS = ("HTTP", "SQS", "Lambda", "Firehose", "Application")
 
 
@@ -27,7 +28,10 @@ def changed(
     """The settings after a change, checked, and without any that only repeat a default."""
     is_fifo = identity.name.endswith(".fifo")
     _check_alone(changes, is_fifo)
-    settings = updated(current, changes, reset)
+    if is_fifo and "fifo" in reset:
+        raise InvalidSetting(_FIXED, "fifo")
+    current = updated(current, TopicSettings(), reset)
+    settings = updated(current, changes)
     settings.ClearField("fifo")
     if is_fifo:
         settings = updated(TopicSettings(fifo=True, content_based_deduplication=False), settings)
@@ -53,7 +57,7 @@ def _check_alone(changes: TopicSettings, is_fifo: bool) -> None:
         if name in present and not is_fifo:
             raise InapplicableSetting("applies only to FIFO topics", name)
     if "fifo" in present and changes.fifo != is_fifo:
-        raise InvalidSetting("cannot be changed once the topic exists", "fifo")
+        raise InvalidSetting(_FIXED, "fifo")
     checks.known_enum_values(changes)
     checks.short_text_setting(changes.display_name, 100, "display_name")
     checks.short_text_setting(changes.kms_key_id, 2048, "kms_key_id")
@@ -99,3 +103,5 @@ def _merge_status_logging(
         for role in ("success_role_arn", "failure_role_arn"):
             if not getattr(merged, role):
                 merged.ClearField(role)
+        if not merged.ListFields():
+            del settings.status_logging[key]

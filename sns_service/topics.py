@@ -13,11 +13,18 @@ from postroom.kit.errors import AlreadyExists, InvalidField, InvalidState, quote
 from postroom.kit.identity import Caller
 from postroom.kit.runtime import Runtime
 from postroom.kit.settings import first_difference
-from sns_service import housekeeping, subscription_limits, topic_settings
+from sns_service import housekeeping, replay, subscription_limits, topic_settings
 from sns_service.store import outboxes, topics
 from sns_service.topic import Topic
 
 _NAME = re.compile(r"[A-Za-z0-9_-]+(\.fifo)?")
+
+
+def check_name(name: str) -> None:
+    if len(name) > 256 or not _NAME.fullmatch(name):
+        raise InvalidField(
+            f'must be 1 to 256 letters, digits, "_" and "-", not {quoted(name)}', "name"
+        )
 
 
 async def create(
@@ -28,10 +35,7 @@ async def create(
     requested: TopicSettings,
     new_tags: Mapping[str, str],
 ) -> Topic:
-    if len(name) > 256 or not _NAME.fullmatch(name):
-        raise InvalidField(
-            f'must be 1 to 256 letters, digits, "_" and "-", not {quoted(name)}', "name"
-        )
+    check_name(name)
     identity = Arn("sns", caller.region, caller.account, name)
     stored_tags = tags.with_tags(tags.NONE, new_tags)
     while (existing := await topics.lock(tx, str(identity))) is None:
@@ -70,6 +74,7 @@ async def update(
     await topics.save(tx, topic)
     if settings.archive_retention != before.archive_retention:
         await housekeeping.due_by(tx, runtime, topic.id, now)
+        await replay.archive_changed(tx, runtime, topic.id, now)
     return topic
 
 

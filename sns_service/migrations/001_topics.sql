@@ -79,7 +79,9 @@ CREATE TABLE archive (
 
 CREATE TABLE replays (
     id       BIGINT PRIMARY KEY,  -- the subscription's
+    topic_id BIGINT NOT NULL,
     position BIGINT NOT NULL,     -- of the last message replayed
     due_at   DOUBLE PRECISION NOT NULL
 );
 CREATE INDEX replays_by_due_time ON replays (due_at);
+CREATE INDEX replays_by_topic ON replays (topic_id, due_at);

@@ -57,15 +57,26 @@ async def trim(tx: Transaction, topic_id: int, before: float, limit: int) -> flo
 
 
 async def schedule_replay(
-    tx: Transaction, subscription_id: int, position: int, due_at: float
+    tx: Transaction, subscription_id: int, topic_id: int, position: int, due_at: float
 ) -> None:
     await tx.execute(
-        "INSERT INTO replays VALUES ($1, $2, $3)"
-        " ON CONFLICT (id) DO UPDATE SET position = $2, due_at = $3",
+        "INSERT INTO replays VALUES ($1, $2, $3, $4)"
+        " ON CONFLICT (id) DO UPDATE SET position = $3, due_at = $4",
         subscription_id,
+        topic_id,
         position,
         due_at,
     )
+
+
+async def make_replays_due(tx: Transaction, topic_id: int, now: float) -> bool:
+    """True if any was waiting."""
+    waiting = await tx.fetch(
+        "UPDATE replays SET due_at = $2 WHERE topic_id = $1 AND due_at > $2 RETURNING 1",
+        topic_id,
+        now,
+    )
+    return bool(waiting)
 
 
 async def replay_position(tx: Transaction, subscription_id: int) -> int | None:

@@ -13,7 +13,7 @@ from postroom.kit.database.interface import Row
 class State(StrEnum):
     PENDING = "pending"
     CONFIRMED = "confirmed"
-    # Ended by a link. It is kept for as long as the token that restores it lasts.
+    # Ended by neither owner. It is kept for as long as the token that restores it lasts.
     ENDED = "ended"
 
 

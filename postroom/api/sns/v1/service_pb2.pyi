@@ -566,7 +566,7 @@ class ConfirmSubscriptionRequest(_message.Message):
     token: _builtins.str
     """From the confirmation that the endpoint was sent. It alone says which subscription is meant."""
     authenticate_on_unsubscribe: _builtins.bool
-    """Keep unsubscribe links from working on this subscription."""
+    """From now on, let only the owners of the subscription and of its topic end it."""
     def __init__(
         self,
         *,
@@ -705,9 +705,7 @@ class UnsubscribeRequest(_message.Message):
     BY_LINK_FIELD_NUMBER: _builtins.int
     subscription_arn: _builtins.str
     by_link: _builtins.bool
-    """The request comes from the link in a notification, not from either owner. An HTTP or email
-    endpoint is then sent a token that restores the subscription.
-    """
+    """The request comes from the link in a notification, so the caller counts as neither owner."""
     def __init__(
         self,
         *,

@@ -224,7 +224,7 @@ class TopicServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ConfirmSubscription(self, request, context):
-        """Confirms a pending subscription, or restores one that a link ended. Repeating it is harmless.
+        """Confirms a pending subscription, or restores an ended one. Repeating it is harmless.
         A token that is forged, more than two days old or of another region gives INVALID_FIELD.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -232,7 +232,8 @@ class TopicServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetSubscription(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """This and UpdateSubscription are for the owners of the subscription and of its topic.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -245,7 +246,9 @@ class TopicServiceServicer:
 
     def Unsubscribe(self, request, context):
         """Ends a subscription. Messages already published are still delivered. Repeating it is
-        harmless; a pending subscription gives INVALID_FIELD.
+        harmless; a pending subscription gives INVALID_FIELD. As in SNS, anyone who knows the ARN may
+        do it, unless the subscription has authenticate_on_unsubscribe. When the caller owns neither
+        subscription nor topic, an HTTP or email endpoint is sent a token that restores it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -267,7 +270,8 @@ class TopicServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def PublishBatch(self, request, context):
-        """Publishes 1 to 1,000 messages in order. As in SNS, one bad entry fails them all.
+        """Publishes 1 to 1,000 messages in order. As in SNS, one bad entry fails them all. The refusal
+        says which it was, counting from 1.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

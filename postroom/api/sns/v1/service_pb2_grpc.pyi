@@ -68,14 +68,17 @@ class TopicServiceStub:
     request, and gives ALREADY_EXISTS when it does not.
     """
     ConfirmSubscription: _grpc.UnaryUnaryMultiCallable[_service_pb2.ConfirmSubscriptionRequest, _service_pb2.ConfirmSubscriptionResponse]
-    """Confirms a pending subscription, or restores one that a link ended. Repeating it is harmless.
+    """Confirms a pending subscription, or restores an ended one. Repeating it is harmless.
     A token that is forged, more than two days old or of another region gives INVALID_FIELD.
     """
     GetSubscription: _grpc.UnaryUnaryMultiCallable[_service_pb2.GetSubscriptionRequest, _service_pb2.GetSubscriptionResponse]
+    """This and UpdateSubscription are for the owners of the subscription and of its topic."""
     UpdateSubscription: _grpc.UnaryUnaryMultiCallable[_service_pb2.UpdateSubscriptionRequest, _service_pb2.UpdateSubscriptionResponse]
     Unsubscribe: _grpc.UnaryUnaryMultiCallable[_service_pb2.UnsubscribeRequest, _service_pb2.UnsubscribeResponse]
     """Ends a subscription. Messages already published are still delivered. Repeating it is
-    harmless; a pending subscription gives INVALID_FIELD.
+    harmless; a pending subscription gives INVALID_FIELD. As in SNS, anyone who knows the ARN may
+    do it, unless the subscription has authenticate_on_unsubscribe. When the caller owns neither
+    subscription nor topic, an HTTP or email endpoint is sent a token that restores it.
     """
     ListSubscriptions: _grpc.UnaryUnaryMultiCallable[_service_pb2.ListSubscriptionsRequest, _service_pb2.ListSubscriptionsResponse]
     """Lists subscriptions, oldest first."""
@@ -84,7 +87,9 @@ class TopicServiceStub:
     subscriptions, filters and settings as they stand now, however late it is delivered.
     """
     PublishBatch: _grpc.UnaryUnaryMultiCallable[_service_pb2.PublishBatchRequest, _service_pb2.PublishBatchResponse]
-    """Publishes 1 to 1,000 messages in order. As in SNS, one bad entry fails them all."""
+    """Publishes 1 to 1,000 messages in order. As in SNS, one bad entry fails them all. The refusal
+    says which it was, counting from 1.
+    """
 
 @_typing.type_check_only
 class TopicServiceAsyncStub(TopicServiceStub):
@@ -126,14 +131,17 @@ class TopicServiceAsyncStub(TopicServiceStub):
     request, and gives ALREADY_EXISTS when it does not.
     """
     ConfirmSubscription: _aio.UnaryUnaryMultiCallable[_service_pb2.ConfirmSubscriptionRequest, _service_pb2.ConfirmSubscriptionResponse]  # type: ignore[assignment]
-    """Confirms a pending subscription, or restores one that a link ended. Repeating it is harmless.
+    """Confirms a pending subscription, or restores an ended one. Repeating it is harmless.
     A token that is forged, more than two days old or of another region gives INVALID_FIELD.
     """
     GetSubscription: _aio.UnaryUnaryMultiCallable[_service_pb2.GetSubscriptionRequest, _service_pb2.GetSubscriptionResponse]  # type: ignore[assignment]
+    """This and UpdateSubscription are for the owners of the subscription and of its topic."""
     UpdateSubscription: _aio.UnaryUnaryMultiCallable[_service_pb2.UpdateSubscriptionRequest, _service_pb2.UpdateSubscriptionResponse]  # type: ignore[assignment]
     Unsubscribe: _aio.UnaryUnaryMultiCallable[_service_pb2.UnsubscribeRequest, _service_pb2.UnsubscribeResponse]  # type: ignore[assignment]
     """Ends a subscription. Messages already published are still delivered. Repeating it is
-    harmless; a pending subscription gives INVALID_FIELD.
+    harmless; a pending subscription gives INVALID_FIELD. As in SNS, anyone who knows the ARN may
+    do it, unless the subscription has authenticate_on_unsubscribe. When the caller owns neither
+    subscription nor topic, an HTTP or email endpoint is sent a token that restores it.
     """
     ListSubscriptions: _aio.UnaryUnaryMultiCallable[_service_pb2.ListSubscriptionsRequest, _service_pb2.ListSubscriptionsResponse]  # type: ignore[assignment]
     """Lists subscriptions, oldest first."""
@@ -142,7 +150,9 @@ class TopicServiceAsyncStub(TopicServiceStub):
     subscriptions, filters and settings as they stand now, however late it is delivered.
     """
     PublishBatch: _aio.UnaryUnaryMultiCallable[_service_pb2.PublishBatchRequest, _service_pb2.PublishBatchResponse]  # type: ignore[assignment]
-    """Publishes 1 to 1,000 messages in order. As in SNS, one bad entry fails them all."""
+    """Publishes 1 to 1,000 messages in order. As in SNS, one bad entry fails them all. The refusal
+    says which it was, counting from 1.
+    """
 
 class TopicServiceServicer(metaclass=_abc_1.ABCMeta):
     """Topics and subscriptions, as in Amazon SNS.
@@ -253,7 +263,7 @@ class TopicServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _service_pb2.ConfirmSubscriptionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_service_pb2.ConfirmSubscriptionResponse, _abc.Awaitable[_service_pb2.ConfirmSubscriptionResponse]]:
-        """Confirms a pending subscription, or restores one that a link ended. Repeating it is harmless.
+        """Confirms a pending subscription, or restores an ended one. Repeating it is harmless.
         A token that is forged, more than two days old or of another region gives INVALID_FIELD.
         """
 
@@ -262,7 +272,8 @@ class TopicServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _service_pb2.GetSubscriptionRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_service_pb2.GetSubscriptionResponse, _abc.Awaitable[_service_pb2.GetSubscriptionResponse]]: ...
+    ) -> _typing.Union[_service_pb2.GetSubscriptionResponse, _abc.Awaitable[_service_pb2.GetSubscriptionResponse]]:
+        """This and UpdateSubscription are for the owners of the subscription and of its topic."""
 
     @_abc_1.abstractmethod
     def UpdateSubscription(
@@ -278,7 +289,9 @@ class TopicServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_service_pb2.UnsubscribeResponse, _abc.Awaitable[_service_pb2.UnsubscribeResponse]]:
         """Ends a subscription. Messages already published are still delivered. Repeating it is
-        harmless; a pending subscription gives INVALID_FIELD.
+        harmless; a pending subscription gives INVALID_FIELD. As in SNS, anyone who knows the ARN may
+        do it, unless the subscription has authenticate_on_unsubscribe. When the caller owns neither
+        subscription nor topic, an HTTP or email endpoint is sent a token that restores it.
         """
 
     @_abc_1.abstractmethod
@@ -305,6 +318,8 @@ class TopicServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _service_pb2.PublishBatchRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_service_pb2.PublishBatchResponse, _abc.Awaitable[_service_pb2.PublishBatchResponse]]:
-        """Publishes 1 to 1,000 messages in order. As in SNS, one bad entry fails them all."""
+        """Publishes 1 to 1,000 messages in order. As in SNS, one bad entry fails them all. The refusal
+        says which it was, counting from 1.
+        """
 
 def add_TopicServiceServicer_to_server(servicer: TopicServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

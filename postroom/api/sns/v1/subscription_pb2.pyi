@@ -195,7 +195,9 @@ Global___SubscriptionSettings: _TypeAlias = SubscriptionSettings  # noqa: Y015
 
 @_typing.final
 class ReplayPolicy(_message.Message):
-    """Replayed messages keep their id and publish time, and pass through the filter."""
+    """Replayed messages keep their id and publish time, and pass through the filter. They keep their
+    deduplication id too, so a FIFO queue drops any that it had in the last five minutes.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -203,12 +205,13 @@ class ReplayPolicy(_message.Message):
     END_TIME_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def start_time(self) -> _timestamp_pb2.Timestamp:
-        """Required."""
+        """Required. If it is still to come, the subscription gets nothing until then."""
 
     @_builtins.property
     def end_time(self) -> _timestamp_pb2.Timestamp:
         """Without it, live messages follow the replayed ones with no gap. With it, the subscription
-        stays paused after the replay, until it is given a policy that has none.
+        stays paused after the replay, until the policy is reset or replaced by one that has none.
+        Messages of that very millisecond are included.
         """
 
     def __init__(

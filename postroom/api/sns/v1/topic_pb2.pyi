@@ -219,7 +219,7 @@ class SubscriptionCounts(_message.Message):
     confirmed: _builtins.int
     pending: _builtins.int
     deleted: _builtins.int
-    """Ended by a link in the last two days, and so still restorable."""
+    """Ended by neither owner in the last two days, and so still restorable."""
     def __init__(
         self,
         *,
