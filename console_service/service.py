@@ -4,10 +4,10 @@ from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing
 
+from console_service.http_server import serve_http
 from console_service.routes import Routes
 from console_service.store import TraceStore
 from postroom.kit.database.opening import lock_data_folder
-from postroom.kit.http_server import serve_http
 from postroom.kit.process import Process
 
 

@@ -1,4 +1,5 @@
 """AWS's wire formats, turned into gRPC calls and back. No messaging rule or storage lives here.
 
-app.py takes a request, wire/ decodes it, and an action in sqs/ or sns/ makes the call.
+connection.py reads a request and app.py answers it: wire/ decodes it, and an action in sqs/ or
+sns/ makes the call.
 """

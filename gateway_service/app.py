@@ -5,18 +5,18 @@ import logging
 from opentelemetry.trace import SpanKind
 
 from gateway_service import callers
+from gateway_service.api import Action
 from gateway_service.context import Backends, Context
 from gateway_service.errors import AwsError
-from gateway_service.http import Receive, Request, Response, Scope, Send
+from gateway_service.http import Request, Response
 from gateway_service.pages import Pages
 from gateway_service.wire.json_protocol import JsonProtocol
 from gateway_service.wire.protocol import Protocol
 from gateway_service.wire.query_protocol import QueryProtocol
 from postroom.kit.errors import Internal, PostroomError
-from postroom.kit.messages import new_message_id
 from postroom.kit.process import Process
 from postroom.kit.telemetry import xray
-from postroom.kit.telemetry.tracing import Span
+from postroom.kit.telemetry.tracing import NO_SPAN, Span
 
 logger = logging.getLogger(__name__)
 
@@ -25,65 +25,49 @@ _BEGINS_A_TRACE = frozenset(("SendMessage", "SendMessageBatch", "Publish", "Publ
 
 
 class Gateway:
-    """An ASGI application."""
-
     def __init__(self, process: Process) -> None:
         self.backends = Backends(process)
         self._pages = Pages(process, self.backends)
         self._tracer = process.tracer("gateway")
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, request_id = Request(scope, receive), new_message_id()
-        page = await self._pages.find(request.path) if request.method in ("GET", "HEAD") else None
-        try:
-            response = page or await self._answer(request, request_id)
-        except ConnectionAbortedError:
-            return
-        await response.send(send, request_id)
-
-    async def _answer(self, request: Request, request_id: str) -> Response:
+    async def answer(self, request: Request) -> Response:
+        if request.method != b"POST" and (page := await self._pages.find(request.path)):
+            return page
         target = request.header(b"x-amz-target")
         protocol = JsonProtocol(request, target) if target else QueryProtocol(request)
         try:
-            return await self._act(request, protocol, request_id)
+            action, action_input = protocol.read(request.body)
+            context = self._context(request, protocol, action)
+            with context.span:
+                output = await action.handler(action_input, context)
+            return protocol.reply(action, output, request.id)
         except AwsError as error:
-            return protocol.refuse(error, request_id)
+            return protocol.refuse(error, request.id)
         except PostroomError as error:
-            return protocol.refuse(protocol.api.translate(error), request_id)
-        except ConnectionAbortedError:
-            raise
+            return protocol.refuse(protocol.api.translate(error), request.id)
         except Exception:
-            logger.exception("Request %s failed", request_id)
+            logger.exception("Request %s failed", request.id)
             failure = Internal("the gateway failed unexpectedly; its log has the details")
-            return protocol.refuse(protocol.api.translate(failure), request_id)
+            return protocol.refuse(protocol.api.translate(failure), request.id)
 
-    async def _act(self, request: Request, protocol: Protocol, request_id: str) -> Response:
-        action, action_input = protocol.read(await request.body())
+    def _context(self, request: Request, protocol: Protocol, action: Action) -> Context:
         caller = callers.caller_of(protocol.credential_scope)
-        parent, aws_trace_header = _trace_of(request)
-        name = f"{protocol.api.name.upper()}.{action.name}"
-        with self._tracer.start(
-            name, parent, SpanKind.SERVER, may_be_root=action.name in _BEGINS_A_TRACE
-        ) as span:
-            if span.sampled:
-                span.set(
-                    {"rpc.system.name": "aws-api", "rpc.method": name, "aws.request_id": request_id}
-                )
-            context = Context(
-                self.backends,
-                request,
-                caller,
-                bool(protocol.credential_scope),
-                span,
-                aws_trace_header,
+        span, aws_trace_header = _trace_of(request)
+        if span.sampled or action.name in _BEGINS_A_TRACE:
+            name = f"{protocol.api.name.upper()}.{action.name}"
+            span = self._tracer.start(name, span, SpanKind.SERVER, may_be_root=True)
+            span.set(
+                {"rpc.system.name": "aws-api", "rpc.method": name, "aws.request_id": request.id}
             )
-            output = await action.handler(action_input, context)
-        return protocol.reply(action, output, request_id)
+        is_signed = bool(protocol.credential_scope)
+        return Context(self.backends, request, caller, is_signed, span, aws_trace_header)
 
 
 def _trace_of(request: Request) -> tuple[Span, str]:
     """The caller's span, from W3C's header or else AWS's, and AWS's header if it is well formed."""
-    parent = Span.parse(request.header(b"traceparent"), request.header(b"tracestate"))
+    parent = NO_SPAN
+    if b"traceparent" in request.headers:
+        parent = Span.parse(request.header(b"traceparent"), request.header(b"tracestate"))
     aws_header = request.header(b"x-amzn-trace-id")
     if not (aws_header and xray.is_well_formed(aws_header)):
         return parent, ""

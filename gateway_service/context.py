@@ -18,13 +18,12 @@ from postroom.kit.telemetry.tracing import Span
 
 Result = TypeVar("Result")
 
-# Longer than the longest poll.
-_DEADLINE = 50
-
 
 class Backends:
     def __init__(self, process: Process) -> None:
         self.options = process.options
+        # Longer than the longest poll. A service on this event loop cannot freeze on its own.
+        self.deadline = None if process.local_channels else 50
         self.queues = QueueServiceStub(process.channel("sqs"))
         self.topics = TopicServiceStub(process.channel("sns"))
         self.delivery = DeliveryServiceStub(process.channel("delivery"))
@@ -48,19 +47,17 @@ class Context:
 
     async def call(self, method: Callable[..., Awaitable[Result]], request: object) -> Result:
         try:
-            return await method(
-                request, metadata=self.caller.metadata + self.span.metadata, timeout=_DEADLINE
-            )
+            metadata = self.caller.metadata + self.span.metadata
+            return await method(request, metadata=metadata, timeout=self.backends.deadline)
         except grpc.RpcError as error:
             raise PostroomError.from_rpc(error) from None
 
     async def unless_abandoned(self, work: Awaitable[Result]) -> Result | None:
         """Cancel `work`, and give None, if the client hangs up or the gateway stops first."""
-        task, hang_up = asyncio.ensure_future(work), asyncio.ensure_future(self.http.disconnected())
-        endings: list[asyncio.Future[Any]] = [task, hang_up, self.backends.stopping]
+        task = asyncio.ensure_future(work)
+        endings: list[asyncio.Future[Any]] = [task, self.http.disconnected, self.backends.stopping]
         try:
             await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
             return task.result() if task.done() else None
         finally:
             task.cancel()
-            hang_up.cancel()

@@ -1,19 +1,49 @@
-"""Assembles the gateway."""
+"""Assembles the gateway, and looks after its connections."""
 
+import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from gateway_service.app import Gateway
-from postroom.kit.http_server import serve_http
+from gateway_service.connection import Connection
 from postroom.kit.process import Process
+
+# For a connection to begin its next request, and for a request to arrive in full. It is longer
+# than the minute for which SDKs keep an idle connection, so that the client closes first.
+PATIENCE = 75.0
+_GRACE_AT_STOP = 3.0
 
 
 @asynccontextmanager
 async def serve(process: Process) -> AsyncIterator[None]:
-    gateway = Gateway(process)
-    async with serve_http(process.options.host, process.options.port_of("gateway"), gateway):
-        try:
-            yield
-        finally:
-            # Long polls return empty at once, so that the server need not wait for them.
-            gateway.backends.stopping.set_result(None)
+    gateway, options = Gateway(process), process.options
+    connections: set[Connection] = set()
+    server = await asyncio.get_running_loop().create_server(
+        lambda: Connection(gateway.answer, connections),
+        options.host,
+        options.port_of("gateway"),
+        backlog=4096,
+    )
+    reaper = asyncio.create_task(_close_quiet_connections(connections))
+    try:
+        yield
+    finally:
+        reaper.cancel()
+        server.close()
+        # Long polls return empty at once, and other requests get time to finish.
+        gateway.backends.stopping.set_result(None)
+        for connection in list(connections):
+            connection.end()
+        if answering := [each.answering for each in connections if each.answering]:
+            await asyncio.wait(answering, timeout=_GRACE_AT_STOP)
+        for connection in list(connections):
+            connection.end()
+
+
+async def _close_quiet_connections(connections: set[Connection]) -> None:
+    while True:
+        await asyncio.sleep(PATIENCE / 10)
+        for connection in list(connections):
+            if not connection.answering and time.monotonic() - connection.quiet_since > PATIENCE:
+                connection.end()

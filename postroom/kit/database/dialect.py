@@ -1,13 +1,13 @@
 """The few places where SQLite spells a statement differently from PostgreSQL."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
-_LIST_PARAMETER = r"= ANY\(\$(\d+)\)"
+_LIST_PARAMETER = r"= ANY\(\?(\d+)\)"
 
 _SPELLINGS = (
-    # SQLite has no arrays, so a list travels as JSON.
-    (_LIST_PARAMETER, r"IN (SELECT value FROM json_each($\1))"),
     (r"\$(\d+)", r"?\1"),
     # SQLite has one writer, so it needs no row locks.
     (r"FOR UPDATE( OF \w+)?( SKIP LOCKED)?", ""),
@@ -23,7 +23,25 @@ _SPELLINGS = (
 @cache
 def for_sqlite(sql: str) -> tuple[str, tuple[int, ...]]:
     """The statement in SQLite's spelling, and the positions of the arguments that are lists."""
-    lists = tuple({int(number) - 1 for number in re.findall(_LIST_PARAMETER, sql)})
     for pattern, replacement in _SPELLINGS:
         sql = re.sub(pattern, replacement, sql)
-    return sql, lists
+    return sql, tuple({int(number) - 1 for number in re.findall(_LIST_PARAMETER, sql)})
+
+
+def spread_lists(sql: str, lists: tuple[int, ...], args: Sequence[Any]) -> tuple[str, list[Any]]:
+    """SQLite has no arrays, so `= ANY(list)` becomes `IN (...)` with an argument for each item."""
+    values = list(args)
+    for position in lists:
+        items, values[position] = values[position], None
+        # Padded to a power of two with NULL, which matches nothing, so that there are few forms.
+        places = 1 << max(0, len(items) - 1).bit_length()
+        sql = _with_places(sql, position + 1, len(values) + 1, places)
+        values += items
+        values += [None] * (places - len(items))
+    return sql, values
+
+
+@cache
+def _with_places(sql: str, parameter: int, first: int, count: int) -> str:
+    places = ", ".join(f"?{number}" for number in range(first, first + count))
+    return sql.replace(f"= ANY(?{parameter})", f"IN ({places})")

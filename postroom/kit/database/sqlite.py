@@ -10,13 +10,12 @@ block's rows, and must not report what is not yet durable.
 
 import asyncio
 import sqlite3
+import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import msgspec
-
-from postroom.kit.database.dialect import for_sqlite
+from postroom.kit.database.dialect import for_sqlite, spread_lists
 from postroom.kit.database.interface import Database, Row, Transaction
 from postroom.kit.errors import StorageFull, Unavailable
 
@@ -26,11 +25,15 @@ _PRAGMAS = """
     PRAGMA temp_store = MEMORY;  -- where savepoints keep their undo pages
     PRAGMA journal_size_limit = 33554432;
 """
+# A request takes this many turns of the event loop to get from its socket to its block.
+_QUIET_TURNS = 3
+_LONGEST_GATHER = 0.005
 _OUT_OF_SPACE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
 
 
 @dataclass
 class _SharedCommit:
+    opened_at: float = field(default_factory=time.monotonic)
     # One future each, so that cancelling one waiter leaves the others alone.
     waiters: list[asyncio.Future[None]] = field(default_factory=list)
     callbacks: list[Callable[[], object]] = field(default_factory=list)
@@ -60,7 +63,7 @@ class SqliteDatabase(Database):
         if self._shared is None:
             self._run("BEGIN IMMEDIATE")
             self._shared = _SharedCommit()
-            self._loop.call_soon(self._commit, self._shared)
+            self._loop.call_soon(self._gather, self._shared, 0, 0)
         self._run("SAVEPOINT block")
         self._open_block = block
 
@@ -82,11 +85,19 @@ class SqliteDatabase(Database):
             block.failure = RuntimeError("a transaction block may await only its own statements")
             self._leave(block, succeeded=False)
 
-    def _commit(self, shared: _SharedCommit) -> None:
+    def _gather(self, shared: _SharedCommit, joined: int, quiet_turns: int) -> None:
+        """Commit once no more blocks are joining, or the first has waited long enough."""
+        self._evict_open_block()
         if shared is not self._shared:
             return  # It was lost, and its waiters have been told.
+        quiet_turns = quiet_turns + 1 if len(shared.waiters) == joined else 0
+        if quiet_turns < _QUIET_TURNS and time.monotonic() - shared.opened_at < _LONGEST_GATHER:
+            self._loop.call_soon(self._gather, shared, len(shared.waiters), quiet_turns)
+        else:
+            self._commit(shared)
+
+    def _commit(self, shared: _SharedCommit) -> None:
         try:
-            self._evict_open_block()
             self.connection.execute("COMMIT")
         except sqlite3.Error as error:
             self._lose_transaction(error)
@@ -144,9 +155,7 @@ class _Block(Transaction):
         if self.failure:
             raise self.failure
         sql, lists = for_sqlite(sql)
-        values = list(args) if lists else args
-        for position in lists:
-            values[position] = msgspec.json.encode(args[position]).decode()  # type: ignore[index]
+        sql, values = spread_lists(sql, lists, args) if lists else (sql, args)
         try:
             return self._db.connection.execute(sql, values).fetchall()
         except sqlite3.Error as error:
