@@ -47,9 +47,7 @@ class Dispatcher:
             target = Target.FromString(first[0].target)
             is_dead_letter = bool(first[0].is_dead_letter)
             destination = (
-                self._destinations.queue
-                if is_dead_letter
-                else self._destinations.of(target.protocol)
+                self._destinations.queue if is_dead_letter else self._destinations.of(target)
             )
             rows = await _next_batch(tx, lane_id, now, destination.batch_size)
             payloads = await notifications.payloads(tx, [row.notification_id for row in rows])

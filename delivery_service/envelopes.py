@@ -37,8 +37,9 @@ _SIGNATURES_REMEMBERED = 4096
 
 
 class Envelopes:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, certificate_url: str | None = None) -> None:
         self._runtime = runtime
+        self._certificate_url = certificate_url
         self._url = runtime.options.public_url
         self._identity: SigningIdentity | None = None
         self._loading = asyncio.Lock()
@@ -74,7 +75,9 @@ class Envelopes:
                 envelope["SignatureVersion"] = str(delivery.notification.signature_version)
                 # Other lanes await it too, so this one's cancellation must not reach it.
                 envelope["Signature"] = await asyncio.shield(signature)
-                envelope["SigningCertURL"] = f"{self._url}/{identity.file_name}"
+                envelope["SigningCertURL"] = (
+                    self._certificate_url or f"{self._url}/{identity.file_name}"
+                )
             envelopes.append(envelope | self._tail(delivery))
         return envelopes
 

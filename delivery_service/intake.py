@@ -22,7 +22,7 @@ async def accept(
             (
                 await lanes.make_due(tx, target.subscription_arn or target.endpoint, now),
                 target.SerializeToString(),
-                0.0 if destinations.of(target.protocol).is_ordered else now,
+                0.0 if destinations.of(target).is_ordered else now,
             )
             for target in request.targets
         ]

@@ -15,6 +15,8 @@ from postroom.kit.backoff import Schedule
 @dataclass(frozen=True)
 class Delivered:
     detail: str = ""
+    # What the subscriber answered, if it speaks HTTP.
+    status_code: int = 0
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Retry:
     """The subscriber may take it later."""
 
     detail: str
+    status_code: int = 0
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class GiveUp:
 
     detail: str
     kind: HistoryEvent.Kind.ValueType = HistoryEvent.KIND_REFUSED
+    status_code: int = 0
 
 
 Outcome = Delivered | Retry | GiveUp
@@ -52,3 +56,14 @@ class Destination(ABC):
     @abstractmethod
     def label(self, delivery: Delivery) -> str:
         """Names the subscriber in spans, so it holds no secret or personal address."""
+
+    def serves(self, endpoint: str) -> bool:
+        """For a destination that takes only some of its protocol's endpoints."""
+        return True
+
+    def max_per_second(self, delivery: Delivery) -> int | None:
+        return None
+
+    async def aclose(self) -> None:
+        """Let go of connections and processes, because the service is stopping."""
+        return

@@ -1,19 +1,44 @@
-"""Which destination serves each protocol."""
+"""Which destination serves each target."""
 
+from delivery_service.destinations.http import HttpDestination
 from delivery_service.destinations.interface import Destination
+from delivery_service.destinations.nowhere import Nowhere
 from delivery_service.destinations.queue import QueueDestination
 from delivery_service.envelopes import Envelopes
+from delivery_service.providers import Providers
+from delivery_service.web import WebClient
 from postroom.api.delivery.v1 import notification_pb2 as protocols
-from postroom.kit.errors import InvalidField
+from postroom.api.delivery.v1.notification_pb2 import Target
 from postroom.kit.process import Process
+from postroom.kit.runtime import Runtime
+
+_NOWHERE = Nowhere()
 
 
 class Destinations:
-    def __init__(self, process: Process, envelopes: Envelopes) -> None:
+    def __init__(
+        self,
+        process: Process,
+        runtime: Runtime,
+        providers: Providers,
+        envelopes: Envelopes,
+        web: WebClient,
+    ) -> None:
         self.queue = QueueDestination(process.channel("sqs"), envelopes)
-        self._by_protocol: dict[int, Destination] = {protocols.PROTOCOL_SQS: self.queue}
+        http = HttpDestination(web, envelopes)
+        # The first of a protocol's destinations that serves an endpoint gets it.
+        self._by_protocol: dict[int, list[Destination]] = {
+            protocols.PROTOCOL_SQS: [self.queue],
+            protocols.PROTOCOL_HTTP: [http],
+            protocols.PROTOCOL_HTTPS: [http],
+        }
 
-    def of(self, protocol: protocols.Protocol.ValueType) -> Destination:
-        if protocol not in self._by_protocol:
-            raise InvalidField("is not one that can be delivered to", "protocol")
-        return self._by_protocol[protocol]
+    def of(self, target: Target) -> Destination:
+        for destination in self._by_protocol.get(target.protocol, ()):
+            if destination.serves(target.endpoint):
+                return destination
+        return _NOWHERE
+
+    async def aclose(self) -> None:
+        for destination in {each for choices in self._by_protocol.values() for each in choices}:
+            await destination.aclose()
