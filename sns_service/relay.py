@@ -60,7 +60,8 @@ class Relay:
             first = await outboxes.first_position(tx, outbox_id)
             await versions.delete_closed_before(tx, outbox_id, first or state.last_position + 1)
             due_at = self._runtime.clock.now() if first else None
-            await outboxes.set_progress(tx, outbox_id, page[-1].id if is_partway else 0, due_at)
+            relayed_version = page[-1].number if is_partway else 0
+            await outboxes.set_progress(tx, outbox_id, relayed_version, due_at)
 
     async def _hand_over(self, stream: str, entries: list[Entry], page: list[Version]) -> None:
         request = AcceptDeliveriesRequest(stream=stream)
@@ -115,7 +116,7 @@ def _match(
         )
         mismatch = rules.mismatch(candidate) if rules else None
         if mismatch is None:
-            targets[version.id] = version.target
+            targets[version.number] = version.target
         elif span.sampled:
             subscription = Target.FromString(version.target).subscription_arn
             span.event(

@@ -53,17 +53,19 @@ CREATE INDEX subscriptions_by_expiry ON subscriptions (topic_id, expires_at)
 
 -- Subscriptions as they were. A version gets the messages whose position is above its
 -- after_position and not above its until_position, and is kept until the relay has passed them.
+-- They are numbered within their topic: given an index on ids alone, PostgreSQL may walk a wide
+-- topic's versions to find a small one's.
 CREATE TABLE subscription_versions (
-    id              BIGSERIAL PRIMARY KEY,
     topic_id        BIGINT NOT NULL,
+    number          BIGINT NOT NULL,
     subscription_id BIGINT NOT NULL,
     after_position  BIGINT NOT NULL,
     until_position  BIGINT,          -- NULL while it is the current one
     target          BYTEA NOT NULL,  -- a Target message
     filter_policy   TEXT NOT NULL,
-    filters_body    BIGINT NOT NULL
+    filters_body    BIGINT NOT NULL,
+    PRIMARY KEY (topic_id, number)
 );
-CREATE INDEX versions_by_topic ON subscription_versions (topic_id, id);
 CREATE INDEX versions_current ON subscription_versions (subscription_id)
     WHERE until_position IS NULL;
 CREATE INDEX versions_closed ON subscription_versions (topic_id, until_position)

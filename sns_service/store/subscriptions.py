@@ -155,7 +155,8 @@ async def count_filters(
     tx: Transaction, topic_id: int, region: str, account: str
 ) -> tuple[int, int]:
     """How many filter policies the topic has, and how many the account has in the region."""
-    count = "SELECT count(*) FROM subscriptions WHERE has_filter = 1 AND"
+    count = """SELECT count(*) FROM subscriptions JOIN topics ON topics.id = topic_id
+        WHERE topics.arn IS NOT NULL AND has_filter = 1 AND"""
     return (
         await tx.fetch_value(f"{count} topic_id = $1", topic_id),
         await tx.fetch_value(f"{count} owner = $1", f"{region}:{account}"),

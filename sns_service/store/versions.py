@@ -6,7 +6,7 @@ from postroom.kit.database import Transaction
 
 
 class Version(NamedTuple):
-    id: int
+    number: int
     after_position: int
     until_position: int | None
     target: bytes
@@ -27,11 +27,13 @@ async def open_version(
     filter_policy: str,
     filters_body: bool,
 ) -> None:
+    last = await tx.fetch_value(
+        "SELECT max(number) FROM subscription_versions WHERE topic_id = $1", topic_id
+    )
     await tx.execute(
-        "INSERT INTO subscription_versions"
-        " (topic_id, subscription_id, after_position, target, filter_policy, filters_body)"
-        " VALUES ($1, $2, $3, $4, $5, $6)",
+        "INSERT INTO subscription_versions VALUES ($1, $2, $3, $4, NULL, $5, $6, $7)",
         topic_id,
+        (last or 0) + 1,
         subscription_id,
         after_position,
         target,
@@ -49,12 +51,12 @@ async def close_current(tx: Transaction, subscription_id: int, until_position: i
     )
 
 
-async def page(tx: Transaction, topic_id: int, after_id: int, limit: int) -> list[Version]:
+async def page(tx: Transaction, topic_id: int, after: int, limit: int) -> list[Version]:
     rows = await tx.fetch(
-        "SELECT id, after_position, until_position, target, filter_policy, filters_body"
-        " FROM subscription_versions WHERE topic_id = $1 AND id > $2 ORDER BY id LIMIT $3",
+        "SELECT number, after_position, until_position, target, filter_policy, filters_body"
+        " FROM subscription_versions WHERE topic_id = $1 AND number > $2 ORDER BY number LIMIT $3",
         topic_id,
-        after_id,
+        after,
         limit,
     )
     return list(map(Version._make, rows))
@@ -71,8 +73,8 @@ async def delete_closed_before(tx: Transaction, topic_id: int, position: int) ->
 async def delete_some(tx: Transaction, topic_id: int, limit: int) -> bool:
     """True if there were any."""
     deleted = await tx.fetch(
-        "DELETE FROM subscription_versions WHERE id IN"
-        " (SELECT id FROM subscription_versions WHERE topic_id = $1 LIMIT $2) RETURNING 1",
+        "DELETE FROM subscription_versions WHERE topic_id = $1 AND number <"
+        " (SELECT min(number) FROM subscription_versions WHERE topic_id = $1) + $2 RETURNING 1",
         topic_id,
         limit,
     )
