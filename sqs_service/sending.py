@@ -13,7 +13,7 @@ from postroom.api.sqs.v1.service_pb2 import AcceptHandOverRequest
 from postroom.kit import deduplication, hand_overs
 from postroom.kit.clock import to_seconds
 from postroom.kit.database import Transaction
-from postroom.kit.errors import PostroomError
+from postroom.kit.errors import AccessDenied, PostroomError
 from postroom.kit.rpc import Call
 from postroom.kit.runtime import Runtime
 from postroom.kit.telemetry.conventions import SQS
@@ -75,6 +75,8 @@ async def accept_hand_over(
             queue = await access.open_for_messages(
                 tx, runtime, call.caller, request.queue, "SendMessage"
             )
+            if runtime.options.strict and queue.settings.kms_key_id == "alias/aws/sqs":
+                raise AccessDenied(f"{queue.arn} uses the key alias/aws/sqs, which SNS may not use")
             now, accepted = runtime.clock.now(), []
             position = (await hand_overs.last_accepted(tx, request.stream)).position
             for entry in request.entries:
