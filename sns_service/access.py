@@ -35,7 +35,7 @@ async def open_topic(
     caller: Caller,
     reference: str,
     action: str,
-    context: Mapping[str, str] | None = None,
+    context: Mapping[str, str | list[str]] | None = None,
 ) -> Topic:
     """`action` is the call's name in access policies, and `context` adds condition keys."""
     identity = identify(reference, caller)

@@ -1,6 +1,6 @@
 """TopicService. Each RPC opens its topic and calls the module that holds the rule."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 
 from postroom.api.delivery.v1.policy_pb2 import TopicDeliveryPolicy
@@ -111,7 +111,9 @@ class TopicServicer:
     # Tags and permissions
 
     async def tag_topic(self, request: api.TagTopicRequest, call: Call) -> api.TagTopicResponse:
-        async with self._open(call, request.topic, "TagResource") as (tx, topic):
+        context: dict[str, str | list[str]] = {"aws:TagKeys": list(request.tags)}
+        context |= {f"aws:RequestTag/{key}": value for key, value in request.tags.items()}
+        async with self._open(call, request.topic, "TagResource", context) as (tx, topic):
             await topic_store.save(
                 tx, topic._replace(tags=tags.with_tags(topic.tags, request.tags))
             )
@@ -120,7 +122,8 @@ class TopicServicer:
     async def untag_topic(
         self, request: api.UntagTopicRequest, call: Call
     ) -> api.UntagTopicResponse:
-        async with self._open(call, request.topic, "UntagResource") as (tx, topic):
+        context = {"aws:TagKeys": list(request.keys)}
+        async with self._open(call, request.topic, "UntagResource", context) as (tx, topic):
             await topic_store.save(
                 tx, topic._replace(tags=tags.without_tags(topic.tags, request.keys))
             )
@@ -225,7 +228,14 @@ class TopicServicer:
 
     @asynccontextmanager
     async def _open(
-        self, call: Call, topic: str, action: str
+        self,
+        call: Call,
+        topic: str,
+        action: str,
+        context: Mapping[str, str | list[str]] | None = None,
     ) -> AsyncIterator[tuple[Transaction, Topic]]:
         async with self._runtime.db.transaction() as tx:
-            yield tx, await access.open_topic(tx, self._runtime, call.caller, topic, action)
+            yield (
+                tx,
+                await access.open_topic(tx, self._runtime, call.caller, topic, action, context),
+            )

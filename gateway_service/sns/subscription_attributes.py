@@ -72,7 +72,8 @@ SUBSCRIPTION_ATTRIBUTES = AttributeTable(
     SubscriptionSettings,
     {
         "RawMessageDelivery": ("raw_delivery", codecs.BOOLEAN),
-        "FilterPolicy": ("filter_policy", codecs.TEXT),
+        # An empty one is passed on, for a repeated Subscribe to compare.
+        "FilterPolicy": ("filter_policy", codecs.Codec(str, str)),
         "FilterPolicyScope": ("filter_scope", _FILTER_SCOPE),
         "RedrivePolicy": ("dead_letter_queue_arn", _REDRIVE_POLICY),
         "DeliveryPolicy": ("delivery_policy", delivery_policies.OF_SUBSCRIPTION),

@@ -27,6 +27,8 @@ def _retention_in(policy: _ArchivePolicy) -> Duration | None:
 _ARCHIVE_POLICY = codecs.document(
     _ArchivePolicy, _retention_in, lambda kept: _ArchivePolicy(str(kept.seconds // DAY))
 )
+# The service takes empty text as "none", and so can compare it when a topic is created again.
+_TEXT = Codec(str, str)
 _TRACING = codecs.one_of(
     {"PassThrough": TopicSettings.TRACING_PASS_THROUGH, "Active": TopicSettings.TRACING_ACTIVE}
 )
@@ -40,12 +42,12 @@ _THROUGHPUT_SCOPE = codecs.one_of(
 TOPIC_ATTRIBUTES = AttributeTable(
     TopicSettings,
     {
-        "DisplayName": ("display_name", codecs.TEXT),
-        "Policy": ("access_policy", codecs.TEXT),
+        "DisplayName": ("display_name", _TEXT),
+        "Policy": ("access_policy", _TEXT),
         "MaximumMessageSize": ("max_message_bytes", codecs.INTEGER),
         "SignatureVersion": ("signature_version", codecs.INTEGER),
         "TracingConfig": ("tracing", _TRACING),
-        "KmsMasterKeyId": ("kms_key_id", codecs.TEXT),
+        "KmsMasterKeyId": ("kms_key_id", _TEXT),
         "DeliveryPolicy": ("delivery_policy", delivery_policies.OF_TOPIC),
         "FifoTopic": ("fifo", codecs.BOOLEAN),
         "ContentBasedDeduplication": ("content_based_deduplication", codecs.BOOLEAN),
@@ -59,9 +61,9 @@ _FEEDBACK = {
     f"{kind}{suffix}": (kind, field, codec)
     for kind in ("HTTP", "SQS", "Lambda", "Firehose", "Application")
     for suffix, field, codec in (
-        ("SuccessFeedbackRoleArn", "success_role_arn", Codec(str, str)),
+        ("SuccessFeedbackRoleArn", "success_role_arn", _TEXT),
         ("SuccessFeedbackSampleRate", "success_sample_rate", codecs.INTEGER),
-        ("FailureFeedbackRoleArn", "failure_role_arn", Codec(str, str)),
+        ("FailureFeedbackRoleArn", "failure_role_arn", _TEXT),
     )
 }
 
