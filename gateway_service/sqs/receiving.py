@@ -5,12 +5,12 @@ from typing import Any
 from gateway_service import batches, message_attributes
 from gateway_service.api import Int, Output
 from gateway_service.context import Context
-from gateway_service.sqs import digests
 from gateway_service.sqs.api import SQS
 from gateway_service.sqs.urls import OnQueue
 from postroom.api.sqs.v1.message_pb2 import ReceivedMessage
 from postroom.api.sqs.v1.service_pb2 import ReceiveMessagesRequest
-from postroom.kit import checks
+from postroom.kit import checks, digests
+from postroom.kit.system_attributes import system_attributes
 
 _EVERYTHING = frozenset(("All", ".*", "*"))
 
@@ -82,23 +82,10 @@ def _render(
 
 
 def _system_attributes(received: ReceivedMessage, names: set[str]) -> dict[str, str]:
-    message = received.message
-    attributes = {
-        "SenderId": message.sender_id,
-        "SentTimestamp": str(received.send_time_ms),
-        "ApproximateReceiveCount": str(received.receive_count),
-        "ApproximateFirstReceiveTimestamp": str(received.first_receive_time_ms),
-        "SequenceNumber": message.sequence_number,
-        "MessageDeduplicationId": message.deduplication_id,
-        "MessageGroupId": message.group_id,
-        "AWSTraceHeader": message.trace.aws_trace_header,
-        "DeadLetterQueueSourceArn": message.dead_letter_source_arn,
-    }
-    return {
-        name: value
-        for name, value in attributes.items()
-        if value and ("All" in names or name in names)
-    }
+    attributes = system_attributes(received)
+    if "All" in names:
+        return attributes
+    return {name: value for name, value in attributes.items() if name in names}
 
 
 def _is_wanted(name: str, patterns: list[str]) -> bool:
