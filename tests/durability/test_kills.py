@@ -1,0 +1,45 @@
+"""SIGKILL under load. A kill spares the operating system's cache, so this is not a power cut."""
+
+from postroom_cli.launcher.background import background_server
+from postroom_cli.sandbox import Sandbox
+from tests.durability.workload import Workload
+from tests.harness.processes import health_of, kill, services_of, wait_until
+
+
+def flags_for(database):
+    return ("--database", database) if database else ()
+
+
+def test_killing_each_service_under_load_loses_nothing_that_was_acknowledged(tmp_path, database):
+    with (
+        background_server(tmp_path, "--split", *flags_for(database)) as server,
+        Sandbox(server.addresses) as sandbox,
+    ):
+        with Workload(sandbox) as workload:
+            workload.wait_for_progress()
+            for service in ("sqs", "sns", "delivery", "gateway", "console"):
+                kill(services_of(server.process)[service])
+                wait_until(lambda: health_of(server.addresses) == 200)
+                workload.hurry_retries()
+                workload.wait_for_progress()
+        workload.drain()
+
+    workload.assert_nothing_went_wrong()
+    assert workload.attempted - workload.acknowledged, "no kill interrupted a producer"
+
+
+def test_killing_the_whole_server_under_load_loses_nothing_that_was_acknowledged(
+    tmp_path, database
+):
+    with (
+        background_server(tmp_path, *flags_for(database)) as first,
+        Sandbox(first.addresses) as sandbox,
+    ):
+        same_ports = ("--port", first.addresses.gateway.rpartition(":")[2])
+        with Workload(sandbox) as workload:
+            workload.wait_for_progress()
+            kill(first.process.pid)
+        with background_server(tmp_path, *same_ports, *flags_for(database)):
+            workload.drain()
+
+    workload.assert_nothing_went_wrong()

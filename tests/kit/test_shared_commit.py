@@ -1,0 +1,161 @@
+"""The ways in which sharing one SQLite commit between requests could go wrong."""
+
+import asyncio
+import sqlite3
+from contextlib import aclosing, closing
+
+import pytest
+
+from postroom.kit.database.sqlite import SqliteDatabase
+from postroom.kit.errors import StorageFull
+
+
+@pytest.fixture
+async def db(tmp_path):
+    async with aclosing(SqliteDatabase(tmp_path / "test.db")) as db:
+        async with db.transaction() as tx:
+            await tx.execute("CREATE TABLE notes (text TEXT)")
+        yield db
+
+
+@pytest.fixture
+def committed(tmp_path, db):
+    """What another connection sees, which is what would survive a crash."""
+
+    def read():
+        with closing(sqlite3.connect(tmp_path / "test.db")) as other:
+            return [text for (text,) in other.execute("SELECT text FROM notes")]
+
+    return read
+
+
+async def write(db, text, then=None):
+    async with db.transaction() as tx:
+        await tx.execute("INSERT INTO notes VALUES ($1)", text)
+        if then:
+            await then(tx)
+
+
+async def together(*blocks):
+    return await asyncio.gather(*blocks, return_exceptions=True)
+
+
+async def test_every_commit_is_synced(db):
+    assert db.connection.execute("PRAGMA synchronous").fetchone() == (2,)
+    assert db.connection.execute("PRAGMA journal_mode").fetchone() == ("wal",)
+
+
+async def test_concurrent_blocks_share_one_commit_and_leave_only_after_it(db, committed):
+    statements = []
+    db.connection.set_trace_callback(statements.append)
+
+    async def write_and_look(text):
+        await write(db, text)
+        return committed()
+
+    assert await together(*map(write_and_look, "abc")) == [["a", "b", "c"]] * 3
+    assert statements.count("COMMIT") == 1
+
+
+async def test_a_block_that_raises_undoes_only_its_own_work_and_its_callbacks(db, committed):
+    called = []
+
+    async def refuse(tx):
+        tx.after_commit(lambda: called.append("b"))
+        raise KeyError
+
+    results = await together(write(db, "a"), write(db, "b", refuse), write(db, "c"))
+
+    assert [type(each) for each in results] == [type(None), KeyError, type(None)]
+    assert (committed(), called) == (["a", "c"], [])
+
+
+async def test_a_full_disk_that_rolls_back_the_transaction_fails_every_block_in_it(db, committed):
+    db.connection.execute("PRAGMA max_page_count = 8")
+
+    earlier, huge, later = await together(write(db, "a"), write(db, "x" * 100_000), write(db, "c"))
+
+    assert isinstance(earlier, StorageFull) and isinstance(huge, StorageFull)
+    assert later is None
+    assert committed() == ["c"]
+
+
+async def test_a_block_that_swallows_the_loss_of_its_transaction_can_do_no_more(db, committed):
+    db.connection.execute("PRAGMA max_page_count = 8")
+
+    async def carry_on(tx):
+        for text in ("x" * 100_000, "b"):
+            with pytest.raises(StorageFull):
+                await tx.execute("INSERT INTO notes VALUES ($1)", text)
+
+    with pytest.raises(StorageFull):
+        await write(db, "a", carry_on)
+    assert committed() == []
+
+
+async def test_a_failed_commit_fails_every_block_and_skips_their_callbacks(db, committed):
+    db.connection.executescript(
+        "PRAGMA foreign_keys = ON; CREATE TABLE parents (id INTEGER PRIMARY KEY);"
+        "CREATE TABLE children (id REFERENCES parents DEFERRABLE INITIALLY DEFERRED)"
+    )
+    called = []
+
+    async def break_the_commit(tx):
+        tx.after_commit(lambda: called.append(True))
+        await tx.execute("INSERT INTO children VALUES (1)")
+
+    results = await together(write(db, "a"), write(db, "b", break_the_commit))
+    await write(db, "c")
+
+    assert all(isinstance(each, RuntimeError) for each in results)
+    assert (committed(), called) == (["c"], [])
+
+
+async def test_a_read_or_a_refusal_that_saw_lost_rows_does_not_report_them(db):
+    db.connection.execute("PRAGMA max_page_count = 8")
+
+    async def read(refuse):
+        async with db.transaction() as tx:
+            assert await tx.fetch("SELECT text FROM notes") == [("a",)]
+            if refuse:
+                raise KeyError("a exists already")
+        return "saw a"
+
+    results = await together(write(db, "a"), read(False), read(True), write(db, "x" * 100_000))
+
+    assert all(isinstance(each, StorageFull) for each in results)
+
+
+async def test_cancelling_one_waiter_spares_the_others_and_its_own_wake_ups(db, committed):
+    woken = []
+
+    async def cancel_on_leaving(tx):
+        tx.after_commit(lambda: woken.append(True))
+        asyncio.get_running_loop().call_soon(asyncio.current_task().cancel)
+
+    cancelled, other = await together(write(db, "a", cancel_on_leaving), write(db, "b"))
+
+    assert isinstance(cancelled, asyncio.CancelledError) and other is None
+    assert (committed(), woken) == (["a", "b"], [True])
+
+
+@pytest.mark.parametrize("others", [[], ["b"]], ids=["alone", "beside another block"])
+async def test_yielding_inside_a_block_is_an_error_that_undoes_the_block(db, committed, others):
+    async def yield_once(tx):
+        await asyncio.sleep(0)
+
+    results = await together(write(db, "a", yield_once), *(write(db, text) for text in others))
+
+    assert "may await only its own statements" in str(results[0])
+    assert committed() == others
+
+
+@pytest.mark.parametrize("count", [0, 1, 3, 1000])
+async def test_a_list_argument_may_have_any_length(db, count):
+    texts = [f"it's {number}" for number in range(count)]
+    async with db.transaction() as tx:
+        await tx.execute_many(
+            "INSERT INTO notes VALUES ($1)", [(text,) for text in [*texts, "other"]]
+        )
+        found = await tx.fetch("SELECT text FROM notes WHERE text = ANY($1) AND $2", texts, True)
+    assert [text for (text,) in found] == texts
