@@ -9,7 +9,9 @@ import grpc
 
 from gateway_service.http import Request
 from postroom.api.delivery.v1.service_pb2_grpc import DeliveryServiceStub
+from postroom.api.sns.v1.push_pb2_grpc import PushServiceStub
 from postroom.api.sns.v1.service_pb2_grpc import TopicServiceStub
+from postroom.api.sns.v1.sms_pb2_grpc import SmsServiceStub
 from postroom.api.sqs.v1.service_pb2_grpc import QueueServiceStub
 from postroom.kit.errors import PostroomError
 from postroom.kit.identity import Caller
@@ -26,6 +28,8 @@ class Backends:
         self.deadline = None if process.local_channels else 50
         self.queues = QueueServiceStub(process.channel("sqs"))
         self.topics = TopicServiceStub(process.channel("sns"))
+        self.sms = SmsServiceStub(process.channel("sns"))
+        self.push = PushServiceStub(process.channel("sns"))
         self.delivery = DeliveryServiceStub(process.channel("delivery"))
         self.stopping: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 

@@ -68,6 +68,10 @@ CODES: dict[type[PostroomError], Codes] = {
     errors.DeletedRecently: Codes(legacy("QueueDeletedRecently"), _BAD_PARAMETER),
     errors.PurgedRecently: Codes(legacy("PurgeQueueInProgress", 403), _BAD_PARAMETER),
     errors.InvalidState: Codes(_BAD_VALUE, Code("InvalidState")),
+    errors.EndpointDisabled: Codes(_BAD_VALUE, Code("EndpointDisabled")),
+    errors.ApplicationDisabled: Codes(_BAD_VALUE, Code("PlatformApplicationDisabled")),
+    errors.OptedOut: Codes(_BAD_VALUE, Code("OptedOut")),
+    errors.WrongCode: Codes(_BAD_VALUE, Code("VerificationException")),
     errors.AccessDenied: Codes(
         Code("AccessDenied", 403, "AccessDeniedException"), Code("AuthorizationError", 403)
     ),

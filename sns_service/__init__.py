@@ -4,5 +4,5 @@ Start at servicer.py, which hands each RPC to the module named for its concept. 
 the rules, and store/ holds the SQL. The tables are in migrations/.
 
 A message's life here is publishing.py, which puts it in the outbox, and then relay.py, which finds
-its subscribers and hands it to the delivery service.
+its subscribers and hands it to the delivery service. mobile/ adds phones and devices.
 """

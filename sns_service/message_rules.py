@@ -18,8 +18,13 @@ _RESERVED_YET_ALLOWED = ("AWS.SNS.SMS.", "AWS.MM.SMS.", "AWS.SNS.MOBILE.")
 _VARIANTS = msgspec.json.Decoder(dict[str, object])
 
 
-def copy_content(new: NewMessage, notification: Notification, max_bytes: int) -> None:
-    """Check the body, subject and attributes, and put them in the notification."""
+def copy_content(
+    new: NewMessage, notification: Notification, max_bytes: int, variant: str = "default"
+) -> None:
+    """Check the body, subject and attributes, and put them in the notification.
+
+    A message for one phone or device needs no default body if it has that recipient's `variant`.
+    """
     body = new.body
     if not body:
         raise MissingField("must not be empty", "body")
@@ -27,8 +32,8 @@ def copy_content(new: NewMessage, notification: Notification, max_bytes: int) ->
     if size > max_bytes:
         raise InvalidField(f"and attributes must fit in {max_bytes} bytes, not {size}", "body")
     if new.per_protocol:
-        variants = _variants_in(body)
-        body = variants.pop("default")
+        variants = _variants_in(body, variant)
+        body = variants.pop("default", "")
         notification.variants.update(variants)
         notification.per_protocol = True
     notification.body = body
@@ -65,7 +70,7 @@ def copy_fifo_ids(new: NewMessage, notification: Notification, topic: Topic) -> 
         raise InvalidField("is required unless deduplication is content-based", "deduplication_id")
 
 
-def _variants_in(body: str) -> dict[str, str]:
+def _variants_in(body: str, variant: str) -> dict[str, str]:
     try:
         parsed = _VARIANTS.decode(body)
     except (msgspec.DecodeError, RecursionError):
@@ -73,7 +78,7 @@ def _variants_in(body: str) -> dict[str, str]:
             "must be a JSON object, to hold a body for each protocol", "body"
         ) from None
     variants = {key: value for key, value in parsed.items() if isinstance(value, str)}
-    if "default" not in variants:
+    if "default" not in variants and variant not in variants:
         raise InvalidField('must have a string under "default"', "body")
     return variants
 

@@ -18,6 +18,7 @@ from postroom.kit.telemetry.message_spans import MessageSpans
 from postroom.kit.telemetry.tracing import Span
 from sns_service import outbox
 from sns_service.filters import Candidate, parse_filter
+from sns_service.mobile import routes
 from sns_service.store import outboxes, versions
 from sns_service.store.outboxes import Entry
 from sns_service.store.versions import Version
@@ -69,7 +70,7 @@ class Relay:
         with MessageSpans(self._runtime.tracer, SNS) as spans:
             for entry in entries:
                 notification = outbox.unseal(self._runtime, entry.payload)
-                topic_name = notification.topic_arn.rpartition(":")[2]
+                topic_name = notification.topic_arn.rpartition(":")[2] or "direct"
                 parent = Span.read(notification.trace)
                 span = spans.start(
                     "relay", topic_name, notification.message_id, parent, SpanKind.CLIENT
@@ -95,6 +96,7 @@ class Relay:
             if not places:
                 return
             request.targets.extend(map(Target.FromString, places))
+            await routes.complete(self._runtime, request.targets)
             try:
                 await self._delivery.AcceptDeliveries(request, timeout=_DEADLINE)
             except grpc.RpcError as error:

@@ -5,10 +5,13 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from postroom.kit.process import Process
+from postroom.kit.rpc.methods import Servicer
 from postroom.kit.runtime import open_runtime
 from postroom.kit.scheduler import Scheduler
 from postroom.kit.serving import serving
 from sns_service import housekeeping, replay
+from sns_service.mobile.push_servicer import PushServicer
+from sns_service.mobile.sms_servicer import SmsServicer
 from sns_service.relay import Relay
 from sns_service.servicer import TopicServicer
 from sns_service.store import archive, outboxes, topics
@@ -23,5 +26,10 @@ async def serve(process: Process) -> AsyncIterator[None]:
             Scheduler(runtime, outboxes.TABLE, relay.step, concurrency=32),
             Scheduler(runtime, topics.TABLE, partial(housekeeping.step, runtime), concurrency=4),
         ]
-        async with serving(process, runtime, [TopicServicer(runtime)], schedulers):
+        servicers: list[Servicer] = [
+            TopicServicer(runtime),
+            SmsServicer(runtime),
+            PushServicer(runtime),
+        ]
+        async with serving(process, runtime, servicers, schedulers):
             yield

@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Sequence
 
-from postroom.api.delivery.v1.notification_pb2 import Notification
+from postroom.api.delivery.v1.notification_pb2 import PROTOCOL_APPLICATION, Notification
 from postroom.api.sns.v1 import service_pb2 as api
 from postroom.api.sns.v1.subscription_pb2 import Subscription, SubscriptionSettings
 from postroom.kit.database import Transaction
@@ -21,6 +21,7 @@ from sns_service import (
     subscription_limits,
     subscription_settings,
 )
+from sns_service.mobile import devices
 from sns_service.store import subscriptions
 from sns_service.store.subscriptions import State, Stored
 from sns_service.topic import Topic
@@ -35,6 +36,8 @@ async def subscribe(
         tx, runtime, caller, request.topic, "Subscribe", context=context
     )
     endpoint = endpoints.checked(protocol, request.endpoint, topic.settings.fifo)
+    if protocol == PROTOCOL_APPLICATION:
+        await devices.check_subscribable(tx, caller, endpoint)
 
     subscription = await subscriptions.find_by_endpoint(tx, now, topic.id, protocol, endpoint)
     if subscription and subscription.state is not State.ENDED:

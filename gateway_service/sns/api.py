@@ -1,6 +1,7 @@
 """How SNS names things."""
 
 from gateway_service.api import Api
+from gateway_service.sns.mobile_attributes import MOBILE_NAMES
 from gateway_service.sns.subscription_attributes import SUBSCRIPTION_ATTRIBUTES
 from gateway_service.sns.topic_attributes import TOPIC_ATTRIBUTES
 from postroom.kit.arns import Arn
@@ -10,6 +11,7 @@ SNS = Api(
     "2010-03-31",
     "http://sns.amazonaws.com/doc/2010-03-31/",
     parameters={
+        **MOBILE_NAMES,
         **TOPIC_ATTRIBUTES.aws_names,
         **SUBSCRIPTION_ATTRIBUTES.aws_names,
         "accounts": "AWSAccountId",

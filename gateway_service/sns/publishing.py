@@ -5,6 +5,7 @@ from gateway_service.api import Input, Output
 from gateway_service.context import Context
 from gateway_service.errors import Code
 from gateway_service.message_attributes import MessageAttributeValue
+from gateway_service.sns import push, sms
 from gateway_service.sns.api import SNS, checked_arn
 from postroom.api.sns.v1 import service_pb2 as api
 from postroom.api.sns.v1.message_pb2 import NewMessage, PublishResult
@@ -23,12 +24,17 @@ class _Outgoing(Input, kw_only=True):
 class Publish(_Outgoing):
     topic_arn: str = ""
     target_arn: str = ""
+    phone_number: str = ""
 
 
 @SNS.action
 async def publish(request: Publish, context: Context) -> Output:
-    if bool(request.topic_arn) == bool(request.target_arn):
-        raise InvalidField("exactly one of TopicArn and TargetArn must be given")
+    if bool(request.topic_arn) + bool(request.target_arn) + bool(request.phone_number) != 1:
+        raise InvalidField("exactly one of TopicArn, TargetArn and PhoneNumber must be given")
+    if request.phone_number:
+        return await sms.publish(request.phone_number, _new_message(request, context), context)
+    if ":endpoint/" in request.target_arn:
+        return await push.publish(request.target_arn, _new_message(request, context), context)
     topic = (
         checked_arn(request.topic_arn)
         if request.topic_arn

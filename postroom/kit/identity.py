@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+from postroom.kit.arns import Arn
 from postroom.kit.errors import InvalidField, quoted
 
 DEFAULT_ACCOUNT = "000000000000"
@@ -46,6 +47,11 @@ class Caller:
             metadata.get("postroom-service", ""),
             metadata.get("postroom-source-arn", ""),
         )
+
+
+def owner_of(arn: str) -> Caller:
+    identity = Arn.parse(arn)
+    return Caller(identity.account, identity.region)
 
 
 @lru_cache(maxsize=256)

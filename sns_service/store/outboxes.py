@@ -29,6 +29,16 @@ async def create(tx: Transaction) -> int:
     return outbox_id
 
 
+async def shared(tx: Transaction, number: int) -> int:
+    """The id of an outbox that belongs to no topic. It is negative, so no topic will have it."""
+    await tx.execute(
+        "INSERT INTO outboxes (id, stream) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+        -1 - number,
+        f"outbox {uuid.uuid4()}",
+    )
+    return -1 - number
+
+
 async def lock(tx: Transaction, outbox_id: int) -> Outbox | None:
     row = await tx.fetch_one(
         "SELECT stream, last_position, relayed_version FROM outboxes WHERE id = $1 FOR UPDATE",

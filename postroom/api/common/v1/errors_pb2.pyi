@@ -40,6 +40,8 @@ class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReas
     """INVALID_ARGUMENT. The messages of a batch are together too large."""
     ERROR_REASON_INVALID_RECEIPT: _ErrorReason.ValueType  # 8
     """INVALID_ARGUMENT. This queue never issued the receipt handle."""
+    ERROR_REASON_WRONG_CODE: _ErrorReason.ValueType  # 15
+    """INVALID_ARGUMENT. The code does not verify the sandbox's phone number, or has expired."""
     ERROR_REASON_QUEUE_NOT_FOUND: _ErrorReason.ValueType  # 20
     """NOT_FOUND."""
     ERROR_REASON_NOT_FOUND: _ErrorReason.ValueType  # 21
@@ -54,6 +56,11 @@ class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReas
     """FAILED_PRECONDITION. With --strict, a queue can be purged once in 60 seconds."""
     ERROR_REASON_INVALID_STATE: _ErrorReason.ValueType  # 33
     """FAILED_PRECONDITION. The resource's present state forbids the call."""
+    ERROR_REASON_ENDPOINT_DISABLED: _ErrorReason.ValueType  # 36
+    """FAILED_PRECONDITION. The device, or the application that it belongs to, is disabled."""
+    ERROR_REASON_APPLICATION_DISABLED: _ErrorReason.ValueType  # 37
+    ERROR_REASON_OPTED_OUT: _ErrorReason.ValueType  # 38
+    """FAILED_PRECONDITION. The phone number has opted out of the account's text messages."""
     ERROR_REASON_ACCESS_DENIED: _ErrorReason.ValueType  # 40
     """PERMISSION_DENIED. An access policy denies the call, or none allows it."""
     ERROR_REASON_OVER_LIMIT: _ErrorReason.ValueType  # 50
@@ -101,6 +108,8 @@ ERROR_REASON_BATCH_TOO_LARGE: ErrorReason.ValueType  # 7
 """INVALID_ARGUMENT. The messages of a batch are together too large."""
 ERROR_REASON_INVALID_RECEIPT: ErrorReason.ValueType  # 8
 """INVALID_ARGUMENT. This queue never issued the receipt handle."""
+ERROR_REASON_WRONG_CODE: ErrorReason.ValueType  # 15
+"""INVALID_ARGUMENT. The code does not verify the sandbox's phone number, or has expired."""
 ERROR_REASON_QUEUE_NOT_FOUND: ErrorReason.ValueType  # 20
 """NOT_FOUND."""
 ERROR_REASON_NOT_FOUND: ErrorReason.ValueType  # 21
@@ -115,6 +124,11 @@ ERROR_REASON_PURGED_RECENTLY: ErrorReason.ValueType  # 32
 """FAILED_PRECONDITION. With --strict, a queue can be purged once in 60 seconds."""
 ERROR_REASON_INVALID_STATE: ErrorReason.ValueType  # 33
 """FAILED_PRECONDITION. The resource's present state forbids the call."""
+ERROR_REASON_ENDPOINT_DISABLED: ErrorReason.ValueType  # 36
+"""FAILED_PRECONDITION. The device, or the application that it belongs to, is disabled."""
+ERROR_REASON_APPLICATION_DISABLED: ErrorReason.ValueType  # 37
+ERROR_REASON_OPTED_OUT: ErrorReason.ValueType  # 38
+"""FAILED_PRECONDITION. The phone number has opted out of the account's text messages."""
 ERROR_REASON_ACCESS_DENIED: ErrorReason.ValueType  # 40
 """PERMISSION_DENIED. An access policy denies the call, or none allows it."""
 ERROR_REASON_OVER_LIMIT: ErrorReason.ValueType  # 50

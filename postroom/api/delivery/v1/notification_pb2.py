@@ -25,9 +25,10 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from postroom.api.common.v1 import attributes_pb2 as postroom_dot_api_dot_common_dot_v1_dot_attributes__pb2
 from postroom.api.delivery.v1 import policy_pb2 as postroom_dot_api_dot_delivery_dot_v1_dot_policy__pb2
+from postroom.api.delivery.v1 import route_pb2 as postroom_dot_api_dot_delivery_dot_v1_dot_route__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n+postroom/api/delivery/v1/notification.proto\x12\x18postroom.api.delivery.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\'postroom/api/common/v1/attributes.proto\x1a%postroom/api/delivery/v1/policy.proto\"\xe6\x08\n\x0cNotification\x12\x39\n\x04kind\x18\x01 \x01(\x0e\x32+.postroom.api.delivery.v1.Notification.Kind\x12\x12\n\nmessage_id\x18\x02 \x01(\t\x12\x11\n\ttopic_arn\x18\x03 \x01(\t\x12\x0f\n\x07subject\x18\x04 \x01(\t\x12\x0c\n\x04\x62ody\x18\x05 \x01(\t\x12\x46\n\x08variants\x18\x06 \x03(\x0b\x32\x34.postroom.api.delivery.v1.Notification.VariantsEntry\x12J\n\nattributes\x18\x07 \x03(\x0b\x32\x36.postroom.api.delivery.v1.Notification.AttributesEntry\x12\x30\n\x0cpublish_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08group_id\x18\t \x01(\t\x12\x18\n\x10\x64\x65\x64uplication_id\x18\n \x01(\t\x12\x17\n\x0fsequence_number\x18\x0b \x01(\t\x12\x10\n\x08replayed\x18\x0c \x01(\x08\x12\r\n\x05token\x18\r \x01(\t\x12\x33\n\x05trace\x18\x0e \x01(\x0b\x32$.postroom.api.common.v1.TraceContext\x12\x11\n\tpublisher\x18\x0f \x01(\t\x12\x14\n\x0cper_protocol\x18\x15 \x01(\x08\x12\x19\n\x11signature_version\x18\x10 \x01(\x05\x12\x14\n\x0c\x64isplay_name\x18\x11 \x01(\t\x12\x12\n\nkms_key_id\x18\x12 \x01(\t\x12L\n\x15topic_delivery_policy\x18\x13 \x01(\x0b\x32-.postroom.api.delivery.v1.TopicDeliveryPolicy\x12Q\n\x0estatus_logging\x18\x14 \x03(\x0b\x32\x39.postroom.api.delivery.v1.Notification.StatusLoggingEntry\x1a/\n\rVariantsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1aY\n\x0f\x41ttributesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x35\n\x05value\x18\x02 \x01(\x0b\x32&.postroom.api.common.v1.AttributeValue:\x02\x38\x01\x1a]\n\x12StatusLoggingEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x36\n\x05value\x18\x02 \x01(\x0b\x32\'.postroom.api.delivery.v1.StatusLogging:\x02\x38\x01\"z\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x15\n\x11KIND_NOTIFICATION\x10\x01\x12\"\n\x1eKIND_SUBSCRIPTION_CONFIRMATION\x10\x02\x12!\n\x1dKIND_UNSUBSCRIBE_CONFIRMATION\x10\x03\"\xd9\x01\n\x06Target\x12\x18\n\x10subscription_arn\x18\x01 \x01(\t\x12\x34\n\x08protocol\x18\x02 \x01(\x0e\x32\".postroom.api.delivery.v1.Protocol\x12\x10\n\x08\x65ndpoint\x18\x03 \x01(\t\x12\x0b\n\x03raw\x18\x04 \x01(\x08\x12\x1d\n\x15\x64\x65\x61\x64_letter_queue_arn\x18\x05 \x01(\t\x12\x41\n\x0f\x64\x65livery_policy\x18\x06 \x01(\x0b\x32(.postroom.api.delivery.v1.DeliveryPolicy*\xe2\x01\n\x08Protocol\x12\x18\n\x14PROTOCOL_UNSPECIFIED\x10\x00\x12\x10\n\x0cPROTOCOL_SQS\x10\x01\x12\x11\n\rPROTOCOL_HTTP\x10\x02\x12\x12\n\x0ePROTOCOL_HTTPS\x10\x03\x12\x12\n\x0ePROTOCOL_EMAIL\x10\x04\x12\x17\n\x13PROTOCOL_EMAIL_JSON\x10\x05\x12\x10\n\x0cPROTOCOL_SMS\x10\x06\x12\x18\n\x14PROTOCOL_APPLICATION\x10\x07\x12\x13\n\x0fPROTOCOL_LAMBDA\x10\x08\x12\x15\n\x11PROTOCOL_FIREHOSE\x10\tBA\n\x18postroom.api.delivery.v1P\x01Z#postroom/api/delivery/v1;deliveryv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n+postroom/api/delivery/v1/notification.proto\x12\x18postroom.api.delivery.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\'postroom/api/common/v1/attributes.proto\x1a%postroom/api/delivery/v1/policy.proto\x1a$postroom/api/delivery/v1/route.proto\"\xe6\x08\n\x0cNotification\x12\x39\n\x04kind\x18\x01 \x01(\x0e\x32+.postroom.api.delivery.v1.Notification.Kind\x12\x12\n\nmessage_id\x18\x02 \x01(\t\x12\x11\n\ttopic_arn\x18\x03 \x01(\t\x12\x0f\n\x07subject\x18\x04 \x01(\t\x12\x0c\n\x04\x62ody\x18\x05 \x01(\t\x12\x46\n\x08variants\x18\x06 \x03(\x0b\x32\x34.postroom.api.delivery.v1.Notification.VariantsEntry\x12J\n\nattributes\x18\x07 \x03(\x0b\x32\x36.postroom.api.delivery.v1.Notification.AttributesEntry\x12\x30\n\x0cpublish_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08group_id\x18\t \x01(\t\x12\x18\n\x10\x64\x65\x64uplication_id\x18\n \x01(\t\x12\x17\n\x0fsequence_number\x18\x0b \x01(\t\x12\x10\n\x08replayed\x18\x0c \x01(\x08\x12\r\n\x05token\x18\r \x01(\t\x12\x33\n\x05trace\x18\x0e \x01(\x0b\x32$.postroom.api.common.v1.TraceContext\x12\x11\n\tpublisher\x18\x0f \x01(\t\x12\x14\n\x0cper_protocol\x18\x15 \x01(\x08\x12\x19\n\x11signature_version\x18\x10 \x01(\x05\x12\x14\n\x0c\x64isplay_name\x18\x11 \x01(\t\x12\x12\n\nkms_key_id\x18\x12 \x01(\t\x12L\n\x15topic_delivery_policy\x18\x13 \x01(\x0b\x32-.postroom.api.delivery.v1.TopicDeliveryPolicy\x12Q\n\x0estatus_logging\x18\x14 \x03(\x0b\x32\x39.postroom.api.delivery.v1.Notification.StatusLoggingEntry\x1a/\n\rVariantsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1aY\n\x0f\x41ttributesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x35\n\x05value\x18\x02 \x01(\x0b\x32&.postroom.api.common.v1.AttributeValue:\x02\x38\x01\x1a]\n\x12StatusLoggingEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x36\n\x05value\x18\x02 \x01(\x0b\x32\'.postroom.api.delivery.v1.StatusLogging:\x02\x38\x01\"z\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x15\n\x11KIND_NOTIFICATION\x10\x01\x12\"\n\x1eKIND_SUBSCRIPTION_CONFIRMATION\x10\x02\x12!\n\x1dKIND_UNSUBSCRIBE_CONFIRMATION\x10\x03\"\x9c\x03\n\x06Target\x12\x18\n\x10subscription_arn\x18\x01 \x01(\t\x12\x34\n\x08protocol\x18\x02 \x01(\x0e\x32\".postroom.api.delivery.v1.Protocol\x12\x10\n\x08\x65ndpoint\x18\x03 \x01(\t\x12\x0b\n\x03raw\x18\x04 \x01(\x08\x12\x1d\n\x15\x64\x65\x61\x64_letter_queue_arn\x18\x05 \x01(\t\x12\x41\n\x0f\x64\x65livery_policy\x18\x06 \x01(\x0b\x32(.postroom.api.delivery.v1.DeliveryPolicy\x12\x31\n\x03sms\x18\x0b \x01(\x0b\x32\".postroom.api.delivery.v1.SmsRouteH\x00\x12\x33\n\x04push\x18\x0c \x01(\x0b\x32#.postroom.api.delivery.v1.PushRouteH\x00\x12\x0f\n\x07refusal\x18\r \x01(\t\x12?\n\x0estatus_logging\x18\x0e \x01(\x0b\x32\'.postroom.api.delivery.v1.StatusLoggingB\x07\n\x05route*\xe2\x01\n\x08Protocol\x12\x18\n\x14PROTOCOL_UNSPECIFIED\x10\x00\x12\x10\n\x0cPROTOCOL_SQS\x10\x01\x12\x11\n\rPROTOCOL_HTTP\x10\x02\x12\x12\n\x0ePROTOCOL_HTTPS\x10\x03\x12\x12\n\x0ePROTOCOL_EMAIL\x10\x04\x12\x17\n\x13PROTOCOL_EMAIL_JSON\x10\x05\x12\x10\n\x0cPROTOCOL_SMS\x10\x06\x12\x18\n\x14PROTOCOL_APPLICATION\x10\x07\x12\x13\n\x0fPROTOCOL_LAMBDA\x10\x08\x12\x15\n\x11PROTOCOL_FIREHOSE\x10\tBA\n\x18postroom.api.delivery.v1P\x01Z#postroom/api/delivery/v1;deliveryv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,18 +42,18 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_NOTIFICATION_ATTRIBUTESENTRY']._serialized_options = b'8\001'
   _globals['_NOTIFICATION_STATUSLOGGINGENTRY']._loaded_options = None
   _globals['_NOTIFICATION_STATUSLOGGINGENTRY']._serialized_options = b'8\001'
-  _globals['_PROTOCOL']._serialized_start=1536
-  _globals['_PROTOCOL']._serialized_end=1762
-  _globals['_NOTIFICATION']._serialized_start=187
-  _globals['_NOTIFICATION']._serialized_end=1313
-  _globals['_NOTIFICATION_VARIANTSENTRY']._serialized_start=956
-  _globals['_NOTIFICATION_VARIANTSENTRY']._serialized_end=1003
-  _globals['_NOTIFICATION_ATTRIBUTESENTRY']._serialized_start=1005
-  _globals['_NOTIFICATION_ATTRIBUTESENTRY']._serialized_end=1094
-  _globals['_NOTIFICATION_STATUSLOGGINGENTRY']._serialized_start=1096
-  _globals['_NOTIFICATION_STATUSLOGGINGENTRY']._serialized_end=1189
-  _globals['_NOTIFICATION_KIND']._serialized_start=1191
-  _globals['_NOTIFICATION_KIND']._serialized_end=1313
-  _globals['_TARGET']._serialized_start=1316
-  _globals['_TARGET']._serialized_end=1533
+  _globals['_PROTOCOL']._serialized_start=1769
+  _globals['_PROTOCOL']._serialized_end=1995
+  _globals['_NOTIFICATION']._serialized_start=225
+  _globals['_NOTIFICATION']._serialized_end=1351
+  _globals['_NOTIFICATION_VARIANTSENTRY']._serialized_start=994
+  _globals['_NOTIFICATION_VARIANTSENTRY']._serialized_end=1041
+  _globals['_NOTIFICATION_ATTRIBUTESENTRY']._serialized_start=1043
+  _globals['_NOTIFICATION_ATTRIBUTESENTRY']._serialized_end=1132
+  _globals['_NOTIFICATION_STATUSLOGGINGENTRY']._serialized_start=1134
+  _globals['_NOTIFICATION_STATUSLOGGINGENTRY']._serialized_end=1227
+  _globals['_NOTIFICATION_KIND']._serialized_start=1229
+  _globals['_NOTIFICATION_KIND']._serialized_end=1351
+  _globals['_TARGET']._serialized_start=1354
+  _globals['_TARGET']._serialized_end=1766
 # @@protoc_insertion_point(module_scope)

@@ -11,6 +11,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from postroom.api.common.v1 import attributes_pb2 as _attributes_pb2
 from postroom.api.delivery.v1 import policy_pb2 as _policy_pb2
+from postroom.api.delivery.v1 import route_pb2 as _route_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -184,6 +185,7 @@ class Notification(_message.Message):
     message_id: _builtins.str
     """The id that Publish returned. Every retry keeps it."""
     topic_arn: _builtins.str
+    """Empty when it was published straight to a phone or a device."""
     subject: _builtins.str
     body: _builtins.str
     """What a subscriber gets unless `variants` has a body for it."""
@@ -265,6 +267,10 @@ class Target(_message.Message):
     RAW_FIELD_NUMBER: _builtins.int
     DEAD_LETTER_QUEUE_ARN_FIELD_NUMBER: _builtins.int
     DELIVERY_POLICY_FIELD_NUMBER: _builtins.int
+    SMS_FIELD_NUMBER: _builtins.int
+    PUSH_FIELD_NUMBER: _builtins.int
+    REFUSAL_FIELD_NUMBER: _builtins.int
+    STATUS_LOGGING_FIELD_NUMBER: _builtins.int
     subscription_arn: _builtins.str
     protocol: Global___Protocol.ValueType
     endpoint: _builtins.str
@@ -272,8 +278,18 @@ class Target(_message.Message):
     """Deliver the bare body and attributes in place of the JSON envelope."""
     dead_letter_queue_arn: _builtins.str
     """Takes what cannot be delivered. Without one, such a message is dropped and the history says so."""
+    refusal: _builtins.str
+    """Why it cannot be reached, if that is known already. The delivery then fails with this cause."""
     @_builtins.property
     def delivery_policy(self) -> _policy_pb2.DeliveryPolicy: ...
+    @_builtins.property
+    def sms(self) -> _route_pb2.SmsRoute: ...
+    @_builtins.property
+    def push(self) -> _route_pb2.PushRoute: ...
+    @_builtins.property
+    def status_logging(self) -> _policy_pb2.StatusLogging:
+        """From the account's SMS settings or the device's application. It overrides the topic's."""
+
     def __init__(
         self,
         *,
@@ -283,11 +299,17 @@ class Target(_message.Message):
         raw: _builtins.bool = ...,
         dead_letter_queue_arn: _builtins.str = ...,
         delivery_policy: _policy_pb2.DeliveryPolicy | None = ...,
+        sms: _route_pb2.SmsRoute | None = ...,
+        push: _route_pb2.PushRoute | None = ...,
+        refusal: _builtins.str = ...,
+        status_logging: _policy_pb2.StatusLogging | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["delivery_policy", b"delivery_policy"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["delivery_policy", b"delivery_policy", "push", b"push", "route", b"route", "sms", b"sms", "status_logging", b"status_logging"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dead_letter_queue_arn", b"dead_letter_queue_arn", "delivery_policy", b"delivery_policy", "endpoint", b"endpoint", "protocol", b"protocol", "raw", b"raw", "subscription_arn", b"subscription_arn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dead_letter_queue_arn", b"dead_letter_queue_arn", "delivery_policy", b"delivery_policy", "endpoint", b"endpoint", "protocol", b"protocol", "push", b"push", "raw", b"raw", "refusal", b"refusal", "route", b"route", "sms", b"sms", "status_logging", b"status_logging", "subscription_arn", b"subscription_arn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType_route: _TypeAlias = _typing.Literal["sms", "push"]  # noqa: Y015
+    _WhichOneofArgType_route: _TypeAlias = _typing.Literal["route", b"route"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_route) -> _WhichOneofReturnType_route | None: ...
 
 Global___Target: _TypeAlias = Target  # noqa: Y015

@@ -1,0 +1,105 @@
+"""Writing on a delivery how to reach its phone or device, or why it cannot be reached.
+
+One that cannot is handed over all the same, with a refusal. The delivery service then fails it as
+it fails any other: with a row in the history, a delivery status and the dead-letter queue.
+"""
+
+from collections.abc import Sequence
+
+from postroom.api.delivery.v1.notification_pb2 import PROTOCOL_APPLICATION, PROTOCOL_SMS, Target
+from postroom.api.delivery.v1.policy_pb2 import StatusLogging
+from postroom.api.delivery.v1.route_pb2 import SMS_TYPE_PROMOTIONAL, PushRoute, SmsRoute
+from postroom.kit.database import Transaction
+from postroom.kit.identity import Caller, owner_of
+from postroom.kit.runtime import Runtime
+from sns_service.mobile import devices, sms_account
+from sns_service.store import applications as application_store
+from sns_service.store import devices as device_store
+from sns_service.store import phones
+from sns_service.store.applications import Application
+from sns_service.store.devices import Device
+
+_MOBILE = (PROTOCOL_SMS, PROTOCOL_APPLICATION)
+
+
+async def complete(runtime: Runtime, targets: Sequence[Target]) -> None:
+    """For one topic's subscribers, at the relay: a number that has just opted out is spared."""
+    waiting = [each for each in targets if each.protocol in _MOBILE and each.subscription_arn]
+    if to_text := [each for each in waiting if each.protocol == PROTOCOL_SMS]:
+        async with runtime.db.transaction() as tx:
+            await to_phones(tx, runtime, owner_of(to_text[0].subscription_arn), to_text)
+    if to_push := [each for each in waiting if each.protocol == PROTOCOL_APPLICATION]:
+        await _to_devices(runtime, to_push)
+
+
+async def to_phones(
+    tx: Transaction, runtime: Runtime, sender: Caller, targets: Sequence[Target]
+) -> None:
+    settings, numbers = await phones.settings_of(tx, sender), [each.endpoint for each in targets]
+    route = SmsRoute(
+        account=sender.account,
+        region=sender.region,
+        sender_id=settings.sender_id,
+        origination_number=sms_account.origination_number(runtime.options),
+        sms_type=settings.sms_type or SMS_TYPE_PROMOTIONAL,
+    )
+    opted_out = await phones.opted_out_among(tx, sender, numbers)
+    allowed = (
+        await phones.verified_among(tx, sender, numbers)
+        if sms_account.is_in_sandbox(runtime.options)
+        else set(numbers)
+    )
+    for target in targets:
+        target.sms.CopyFrom(route)
+        if role := settings.status_role_arn:
+            rate = settings.status_sample_rate if settings.HasField("status_sample_rate") else None
+            _log_status(target, role, rate, role)
+        if target.endpoint in opted_out:
+            target.refusal = "the number has opted out"
+        elif target.endpoint not in allowed:
+            target.refusal = "the account is in the SMS sandbox, and the number is not verified"
+
+
+def to_device(target: Target, application: Application, device: Device) -> None:
+    settings = application.settings
+    target.push.CopyFrom(
+        PushRoute(
+            platform=application.platform, application=application.name, token=device.settings.token
+        )
+    )
+    if settings.success_role_arn or settings.failure_role_arn:
+        rate = settings.success_sample_rate if settings.HasField("success_sample_rate") else None
+        _log_status(target, settings.success_role_arn, rate, settings.failure_role_arn)
+    if not settings.enabled:
+        target.refusal = "the application is disabled"
+    elif not device.settings.enabled:
+        target.refusal = "the endpoint is disabled"
+    elif device.is_uninstalled:
+        target.refusal = "the platform no longer knows the token, so the endpoint is now disabled"
+
+
+async def _to_devices(runtime: Runtime, targets: Sequence[Target]) -> None:
+    async with runtime.db.transaction() as tx:
+        found = await device_store.by_arn(tx, [each.endpoint for each in targets])
+        applications = await application_store.by_arn(
+            tx, runtime.keys, list({each.application_arn for each in found.values()})
+        )
+    for target in targets:
+        device = found.get(target.endpoint)
+        if device is None or device.application_arn not in applications:
+            target.refusal = "the endpoint has been deleted"
+            continue
+        to_device(target, applications[device.application_arn], device)
+        if device.is_uninstalled and device.settings.enabled:
+            async with runtime.db.transaction() as tx:
+                await devices.disable_if_uninstalled(tx, runtime, device)
+
+
+def _log_status(target: Target, success_role: str, rate: int | None, failure_role: str) -> None:
+    target.status_logging.CopyFrom(
+        StatusLogging(
+            success_role_arn=success_role or None,
+            success_sample_rate=rate,
+            failure_role_arn=failure_role or None,
+        )
+    )

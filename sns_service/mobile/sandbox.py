@@ -1,0 +1,121 @@
+"""The SMS sandbox, in which an account can text only numbers that it has shown to be its own.
+
+Its limits are account quotas, so they hold only with --strict.
+"""
+
+import hmac
+import re
+import secrets
+
+from postroom.api.delivery.v1.notification_pb2 import PROTOCOL_SMS, Target
+from postroom.api.delivery.v1.route_pb2 import SMS_TYPE_TRANSACTIONAL, SmsRoute
+from postroom.kit.clock import DAY, MINUTE
+from postroom.kit.database import Transaction
+from postroom.kit.errors import (
+    InvalidField,
+    InvalidState,
+    NotFound,
+    OptedOut,
+    OverLimit,
+    Throttled,
+    WrongCode,
+)
+from postroom.kit.identity import Caller
+from postroom.kit.rpc import Call
+from postroom.kit.runtime import Runtime
+from sns_service.mobile import direct, opt_outs
+from sns_service.store import phones
+from sns_service.store.phones import SandboxNumber
+
+_MAX_NUMBERS = 10
+_CODES_PER_DAY = 5
+_CODE_LIFETIME = 15 * MINUTE
+# "Verification code", in each language that SNS offers.
+_CAPTIONS = {
+    "en-US": "Verification code",
+    "en-GB": "Verification code",
+    "es-419": "Código de verificación",
+    "es-ES": "Código de verificación",
+    "de-DE": "Bestätigungscode",
+    "fr-CA": "Code de vérification",
+    "fr-FR": "Code de vérification",
+    "it-IT": "Codice di verifica",
+    "ja-JP": "確認コード",
+    "pt-BR": "Código de verificação",
+    "kr-KR": "인증 코드",
+    "zh-CN": "验证码",
+    "zh-TW": "驗證碼",
+}
+
+
+async def add(tx: Transaction, runtime: Runtime, call: Call, number: str, language: str) -> None:
+    owner, now = call.caller, runtime.clock.now()
+    caption = _CAPTIONS.get(language or "en-US")
+    if caption is None:
+        raise InvalidField(f"must be one of {', '.join(_CAPTIONS)}", "language")
+    await phones.lock(tx, owner)
+    if await opt_outs.has_opted_out(tx, owner, number):
+        raise OptedOut("has opted out of this account's texts", "phone_number")
+    earlier = await phones.sandbox_number(tx, owner, number)
+    if earlier and earlier.is_verified:
+        raise InvalidState("is already verified", "phone_number")
+
+    code = f"{secrets.randbelow(10**6):06}"
+    entry = SandboxNumber(number, _digest(runtime, code), now, day_began_at=now, codes_that_day=1)
+    if earlier and now < earlier.day_began_at + DAY:
+        entry = entry._replace(
+            day_began_at=earlier.day_began_at, codes_that_day=earlier.codes_that_day + 1
+        )
+    await phones.save_sandbox_number(tx, owner, entry)
+    if runtime.options.strict:
+        await _check_quotas(tx, owner, entry)
+
+    notification = direct.new_notification(runtime, owner)
+    notification.body = f"{caption}: {code}"
+    call.span.write(notification.trace)
+    # It has its route already, so routes.py does not hold the unverified number against it.
+    route = SmsRoute(account=owner.account, region=owner.region, sms_type=SMS_TYPE_TRANSACTIONAL)
+    await direct.send(
+        tx, runtime, Target(protocol=PROTOCOL_SMS, endpoint=number, sms=route), notification
+    )
+
+
+async def verify(tx: Transaction, runtime: Runtime, owner: Caller, number: str, code: str) -> None:
+    if not re.fullmatch(r"[0-9]{5,8}", code):
+        raise InvalidField("must be 5 to 8 digits", "code")
+    entry, now = await _open(tx, owner, number), runtime.clock.now()
+    if entry.code_digest is None:
+        return
+    if not hmac.compare_digest(entry.code_digest, _digest(runtime, code)):
+        raise WrongCode("is not the one that the number was last sent", "code")
+    if now >= entry.attempted_at + _CODE_LIFETIME:
+        raise WrongCode("has expired; add the number again for a new one", "code")
+    await phones.save_sandbox_number(tx, owner, entry._replace(code_digest=None, attempted_at=now))
+
+
+async def delete(tx: Transaction, runtime: Runtime, owner: Caller, number: str) -> None:
+    entry = await _open(tx, owner, number)
+    if runtime.options.strict and runtime.clock.now() < entry.attempted_at + DAY:
+        raise InvalidState(
+            "cannot be deleted until 24 hours after its last code or verification", "phone_number"
+        )
+    await phones.delete_sandbox_number(tx, owner, number)
+
+
+async def _open(tx: Transaction, owner: Caller, number: str) -> SandboxNumber:
+    await phones.lock(tx, owner)
+    entry = await phones.sandbox_number(tx, owner, number)
+    if entry is None:
+        raise NotFound("has not been added to the sandbox", "phone_number")
+    return entry
+
+
+async def _check_quotas(tx: Transaction, owner: Caller, entry: SandboxNumber) -> None:
+    if entry.codes_that_day > _CODES_PER_DAY:
+        raise Throttled(f"can be sent only {_CODES_PER_DAY} codes in a day", "phone_number")
+    if len(await phones.sandbox_numbers(tx, owner, "", _MAX_NUMBERS + 1)) > _MAX_NUMBERS:
+        raise OverLimit(f"the sandbox holds at most {_MAX_NUMBERS} numbers")
+
+
+def _digest(runtime: Runtime, code: str) -> bytes:
+    return runtime.keys.mac(f"sandbox code {code}".encode())
