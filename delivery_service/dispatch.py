@@ -52,29 +52,34 @@ class Dispatcher:
             rows = await _next_batch(tx, lane_id, now, destination.batch_size)
             payloads = await notifications.payloads(tx, [row.notification_id for row in rows])
 
-        with MessageSpans(runtime.tracer, SNS) as spans:
-            batch = []
-            for row in rows:
-                notification = Notification.FromString(
-                    runtime.keys.unseal(payloads[row.notification_id])
-                )
-                parent = Span.read(notification.trace)
-                delivery = Delivery(
+        batch = []
+        for row in rows:
+            notification = Notification.FromString(
+                runtime.keys.unseal(payloads[row.notification_id])
+            )
+            batch.append(
+                Delivery(
                     notification,
                     target,
                     lane.name,
                     row.position,
                     is_dead_letter,
                     row.attempts + 1,
-                    parent,
+                    Span.read(notification.trace),
                 )
-                if parent.sampled:
-                    _start_span(spans, delivery, destination.label(delivery))
-                batch.append(delivery)
-            results = await _attempt(destination, batch)
-            await outcomes.record(
-                runtime, lane_id, destination, zip(rows, batch, results, strict=True)
             )
+        throttled_until = 0.0
+        if rate := destination.max_per_second(batch[0]):
+            # What is left over is not attempted, so it uses up no retry.
+            rows, batch = rows[:rate], batch[:rate]
+            throttled_until = now + len(batch) / rate
+
+        with MessageSpans(runtime.tracer, SNS) as spans:
+            for delivery in batch:
+                if delivery.span.sampled:
+                    _start_span(spans, delivery, destination.label(delivery))
+            attempts = zip(rows, batch, await _attempt(destination, batch), strict=True)
+            await outcomes.record(runtime, lane_id, destination, attempts, throttled_until)
 
 
 async def _next_batch(tx: Transaction, lane_id: int, now: float, limit: int) -> list[Row]:

@@ -34,7 +34,9 @@ async def accept(
             place = Place(position, new[-1].number)
             notification = fan_out.notification
             payload = runtime.keys.seal(notification.SerializeToString(), notification.kms_key_id)
-            notification_id = await notifications.insert(tx, payload, len(new))
+            notification_id = await notifications.insert(
+                tx, notification.message_id, payload, len(new)
+            )
             for recipient in new:
                 lane_id, target, due_at = routes[recipient.target_index]
                 rows.append(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from delivery_service import status
 from delivery_service.delivery import Delivery
 from delivery_service.destinations.interface import Destination, GiveUp, Outcome, Retry
 from delivery_service.store import deliveries, lanes, notifications
@@ -9,6 +10,7 @@ from delivery_service.store.deliveries import NewRow, Row
 from delivery_service.store.lanes import Lane
 from postroom.api.admin.v1.service_pb2 import HistoryEvent
 from postroom.kit import hand_overs, history
+from postroom.kit.backoff import jittered
 from postroom.kit.database import Transaction
 from postroom.kit.runtime import Runtime
 
@@ -18,37 +20,45 @@ async def record(
     lane_id: int,
     destination: Destination,
     attempts: Iterable[tuple[Row, Delivery, Outcome]],
+    throttled_until: float,
 ) -> None:
     async with runtime.db.transaction() as tx:
         lane, now = await lanes.lock(tx, lane_id), runtime.clock.now()
         if lane is None:
             return
         retries: dict[int, float] = {}
-        finished, released = [], []
+        finished, released, noted = [], [], []
         for row, delivery, outcome in attempts:
             if isinstance(outcome, Retry):
                 delay = destination.schedule(delivery).delay_before(retry=delivery.attempt)
-                if delay is not None:
+                if delay is None:
+                    outcome = _out_of_retries(delivery, outcome)
+                else:
+                    delay = jittered(delay)
                     delivery.span.fail("RETRY", outcome.detail)
-                    delivery.span.set({"postroom.retry_in_seconds": delay})
+                    delivery.span.set({"postroom.retry_in_seconds": round(delay, 3)})
                     retries[row.id] = now + delay
-                    continue
-                detail = f"{delivery.attempt} attempts failed, the last because {outcome.detail}"
-                outcome = GiveUp(detail, HistoryEvent.KIND_OUT_OF_RETRIES)
+            if status.is_wanted(delivery, outcome):
+                noted.append((delivery, outcome))
+            if row.id in retries:
+                continue
             finished.append(row.id)
             if not (
                 isinstance(outcome, GiveUp) and await _give_up(tx, row, delivery, outcome, now)
             ):
                 released.append(row.notification_id)
 
+        held_until = throttled_until
         if retries and destination.is_ordered:
-            lane = lane._replace(held_until=next(iter(retries.values())))
+            held_until = max(held_until, next(iter(retries.values())))
             retries = dict.fromkeys(retries, 0.0)
         if retries:
             await deliveries.count_attempt(tx, retries)
+        if noted:
+            await status.record(tx, runtime, noted, now)
         await deliveries.delete(tx, finished)
         await notifications.release(tx, released)
-        await reschedule(tx, lane, now)
+        await reschedule(tx, lane._replace(held_until=held_until), now)
 
 
 async def reschedule(tx: Transaction, lane: Lane, now: float) -> None:
@@ -58,6 +68,11 @@ async def reschedule(tx: Transaction, lane: Lane, now: float) -> None:
     else:
         # Never in the past, so that a lane with a long backlog takes turns with the others.
         await lanes.set_due(tx, lane.id, lane.held_until, max(due_at or 0, lane.held_until, now))
+
+
+def _out_of_retries(delivery: Delivery, last: Retry) -> GiveUp:
+    detail = f"{delivery.attempt} attempts failed, the last because {last.detail}"
+    return GiveUp(detail, HistoryEvent.KIND_OUT_OF_RETRIES, last.status_code)
 
 
 async def _give_up(

@@ -8,12 +8,12 @@ from pathlib import Path
 from postroom.kit.config import Section
 
 
-class Http(Section):
+class Http(Section, frozen=True):
     # The SigningCertURL of envelopes, for verifiers that insist on a particular host.
     certificate_url: str | None = None
     # The authorities that HTTPS servers are checked against, in place of the system's.
     ca_bundle: Path | None = None
 
 
-class Providers(Section):
+class Providers(Section, frozen=True):
     http: Http = Http()

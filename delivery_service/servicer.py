@@ -1,6 +1,6 @@
 """DeliveryService."""
 
-from delivery_service import intake
+from delivery_service import intake, status
 from delivery_service.destinations.registry import Destinations
 from delivery_service.envelopes import Envelopes
 from postroom.api.delivery.v1 import service_pb2 as api
@@ -21,6 +21,11 @@ class DeliveryServicer:
     ) -> api.AcceptDeliveriesResponse:
         await intake.accept(self._runtime, self._destinations, request)
         return api.AcceptDeliveriesResponse()
+
+    async def get_delivery_status(
+        self, request: api.GetDeliveryStatusRequest, call: Call
+    ) -> api.GetDeliveryStatusResponse:
+        return await status.of_message(self._runtime, request.message_id)
 
     async def get_signing_certificate(
         self, request: api.GetSigningCertificateRequest, call: Call

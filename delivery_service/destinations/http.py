@@ -25,7 +25,7 @@ class HttpDestination(Destination):
         return Schedule.of(_policy(delivery).retry)
 
     def max_per_second(self, delivery: Delivery) -> int | None:
-        return _policy(delivery).max_per_second or None
+        return None if delivery.is_confirmation else _policy(delivery).max_per_second or None
 
     def label(self, delivery: Delivery) -> str:
         return host_of(delivery.target.endpoint)

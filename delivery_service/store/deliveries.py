@@ -26,6 +26,13 @@ class Row(NamedTuple):
     attempts: int
 
 
+class Pending(NamedTuple):
+    target: bytes
+    is_dead_letter: int
+    attempts: int
+    due_at: float
+
+
 _INSERT = (
     f"INSERT INTO deliveries ({', '.join(NewRow._fields)}) VALUES ($1, $2, $3, $4, $5, $6, $7)"
 )
@@ -39,6 +46,17 @@ async def insert(tx: Transaction, rows: Sequence[NewRow]) -> None:
 
 async def due(tx: Transaction, lane_id: int, now: float, limit: int) -> list[Row]:
     return list(map(Row._make, await tx.fetch(_DUE, lane_id, now, limit)))
+
+
+async def of_message(tx: Transaction, message_id: str, limit: int) -> list[Pending]:
+    rows = await tx.fetch(
+        "SELECT target, is_dead_letter, attempts, GREATEST(deliveries.due_at, held_until)"
+        " FROM notifications JOIN deliveries ON notification_id = notifications.id"
+        " JOIN lanes ON lanes.id = lane_id WHERE message_id = $1 LIMIT $2",
+        message_id,
+        limit,
+    )
+    return list(map(Pending._make, rows))
 
 
 async def count_attempt(tx: Transaction, due_at_by_id: dict[int, float]) -> None:

@@ -3,9 +3,10 @@
 from postroom.kit.database import Transaction
 
 
-async def insert(tx: Transaction, payload: bytes, deliveries: int) -> int:
+async def insert(tx: Transaction, message_id: str, payload: bytes, deliveries: int) -> int:
     notification_id: int = await tx.fetch_value(
-        "INSERT INTO notifications (pending, payload) VALUES ($1, $2) RETURNING id",
+        "INSERT INTO notifications (message_id, pending, payload) VALUES ($1, $2, $3) RETURNING id",
+        message_id,
         deliveries,
         payload,
     )

@@ -6,6 +6,8 @@ from opentelemetry.trace import NoOpTracer
 
 from postroom.api.admin.v1 import service_pb2 as admin
 from postroom.api.admin.v1.service_pb2_grpc import AdminServiceStub
+from postroom.api.delivery.v1 import service_pb2 as delivery
+from postroom.api.delivery.v1.service_pb2_grpc import DeliveryServiceStub
 from postroom.client.connection import Connection
 from postroom.kit.addresses import Addresses
 from postroom.kit.clock import to_duration, to_seconds
@@ -62,6 +64,12 @@ class Controls:
             for connection, stub in self._services
             for event in connection.call(stub.GetHistory, request).events
         ]
+
+    def delivery_status(self, message_id: str) -> delivery.GetDeliveryStatusResponse:
+        """The `attempts` to deliver a published message, and the deliveries still `pending`."""
+        connection, _ = self._services[1]
+        request = delivery.GetDeliveryStatusRequest(message_id=message_id)
+        return connection.call(DeliveryServiceStub(connection.channel).GetDeliveryStatus, request)
 
     def reset(self) -> None:
         """Erase everything. The server must have been started with --allow-reset."""

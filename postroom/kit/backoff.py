@@ -1,5 +1,6 @@
 """Retry schedules. The topic service checks them and the delivery service follows them."""
 
+import random
 from dataclasses import dataclass
 
 from postroom.api.delivery.v1.policy_pb2 import RetryPolicy
@@ -59,7 +60,17 @@ class Schedule:
                 return low + (high - low) * progress
 
 
+def jittered(delay: float) -> float:
+    """Up to a tenth shorter, so that deliveries which failed together do not return together.
+
+    It is never longer, so moving the clock on by the schedule's own delay always brings the retry.
+    """
+    return delay * random.uniform(0.9, 1)
+
+
 # SNS's fixed schedules: 100,015 retries in 23 days for endpoints that AWS runs, and 50 in about
 # six hours for email, SMS and push.
 AWS_ENDPOINTS = Schedule(1, 20, 3, 2, 10, 100_000, RetryPolicy.BACKOFF_EXPONENTIAL)
 CUSTOMER_ENDPOINTS = Schedule(10, 600, 0, 2, 10, 38, RetryPolicy.BACKOFF_EXPONENTIAL)
+# Lambda's own, for a function that fails on an event: again after one minute, and after two more.
+FAILED_FUNCTIONS = Schedule(60, 120, 0, 1, 0, 1, RetryPolicy.BACKOFF_LINEAR)

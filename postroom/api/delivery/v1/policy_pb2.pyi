@@ -89,7 +89,7 @@ Global___TopicDeliveryPolicy: _TypeAlias = TopicDeliveryPolicy  # noqa: Y015
 class RetryPolicy(_message.Message):
     """Retries come in four phases: at once, at the minimum delay, backing off from the minimum to the
     maximum, and at the maximum. The third gets the retries that the others leave. All the delays
-    together must not pass an hour.
+    together must not pass an hour. Jitter shortens each by up to a tenth, and never lengthens one.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -176,8 +176,10 @@ Global___RetryPolicy: _TypeAlias = RetryPolicy  # noqa: Y015
 
 @_typing.final
 class StatusLogging(_message.Message):
-    """Which attempts get a delivery status record. SNS turns this on by naming an IAM role; any ARN
-    will do here.
+    """Which attempts get a delivery status record.
+
+    SNS records nothing until an IAM role is named. Postroom always records failures, and by default
+    successes too, except that a success at a queue is recorded only if its trace is sampled.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -186,11 +188,11 @@ class StatusLogging(_message.Message):
     SUCCESS_SAMPLE_RATE_FIELD_NUMBER: _builtins.int
     FAILURE_ROLE_ARN_FIELD_NUMBER: _builtins.int
     success_role_arn: _builtins.str
-    """When set, successes are recorded."""
+    """Any ARN. When set, successes at queues are recorded whatever their trace."""
     success_sample_rate: _builtins.int
-    """The percentage of successes that are: 0 to 100, the default."""
+    """0 to 100. When set, this percentage of successes is recorded, and no others."""
     failure_role_arn: _builtins.str
-    """When set, every failure is recorded."""
+    """Any ARN. It is kept for SNS's clients to read back; failures are recorded without it."""
     def __init__(
         self,
         *,

@@ -28,7 +28,7 @@ if _version_not_supported:
 class DeliveryServiceStub:
     """Gets notifications to their subscribers, and keeps trying when a subscriber is down.
 
-    The topic service is its caller; applications publish to a topic instead.
+    Only the topic service hands it deliveries; applications publish to a topic instead.
     """
 
     def __init__(self, channel):
@@ -42,6 +42,11 @@ class DeliveryServiceStub:
                 request_serializer=postroom_dot_api_dot_delivery_dot_v1_dot_service__pb2.AcceptDeliveriesRequest.SerializeToString,
                 response_deserializer=postroom_dot_api_dot_delivery_dot_v1_dot_service__pb2.AcceptDeliveriesResponse.FromString,
                 _registered_method=True)
+        self.GetDeliveryStatus = channel.unary_unary(
+                '/postroom.api.delivery.v1.DeliveryService/GetDeliveryStatus',
+                request_serializer=postroom_dot_api_dot_delivery_dot_v1_dot_service__pb2.GetDeliveryStatusRequest.SerializeToString,
+                response_deserializer=postroom_dot_api_dot_delivery_dot_v1_dot_service__pb2.GetDeliveryStatusResponse.FromString,
+                _registered_method=True)
         self.GetSigningCertificate = channel.unary_unary(
                 '/postroom.api.delivery.v1.DeliveryService/GetSigningCertificate',
                 request_serializer=postroom_dot_api_dot_delivery_dot_v1_dot_service__pb2.GetSigningCertificateRequest.SerializeToString,
@@ -52,12 +57,20 @@ class DeliveryServiceStub:
 class DeliveryServiceServicer:
     """Gets notifications to their subscribers, and keeps trying when a subscriber is down.
 
-    The topic service is its caller; applications publish to a topic instead.
+    Only the topic service hands it deliveries; applications publish to a topic instead.
     """
 
     def AcceptDeliveries(self, request, context):
         """Takes over deliveries. A reply means that they are on disk and the caller may forget them.
         It is safe to repeat: a delivery whose place in the stream was accepted before is skipped.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetDeliveryStatus(self, request, context):
+        """What has been tried for a published message, and what is still to be. The service keeps its
+        latest 100,000 attempts. A message that it does not know has empty lists.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -78,6 +91,11 @@ def add_DeliveryServiceServicer_to_server(servicer, server):
                     request_deserializer=postroom_dot_api_dot_delivery_dot_v1_dot_service__pb2.AcceptDeliveriesRequest.FromString,
                     response_serializer=postroom_dot_api_dot_delivery_dot_v1_dot_service__pb2.AcceptDeliveriesResponse.SerializeToString,
             ),
+            'GetDeliveryStatus': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetDeliveryStatus,
+                    request_deserializer=postroom_dot_api_dot_delivery_dot_v1_dot_service__pb2.GetDeliveryStatusRequest.FromString,
+                    response_serializer=postroom_dot_api_dot_delivery_dot_v1_dot_service__pb2.GetDeliveryStatusResponse.SerializeToString,
+            ),
             'GetSigningCertificate': grpc.unary_unary_rpc_method_handler(
                     servicer.GetSigningCertificate,
                     request_deserializer=postroom_dot_api_dot_delivery_dot_v1_dot_service__pb2.GetSigningCertificateRequest.FromString,
@@ -94,7 +112,7 @@ def add_DeliveryServiceServicer_to_server(servicer, server):
 class DeliveryService:
     """Gets notifications to their subscribers, and keeps trying when a subscriber is down.
 
-    The topic service is its caller; applications publish to a topic instead.
+    Only the topic service hands it deliveries; applications publish to a topic instead.
     """
 
     @staticmethod
@@ -114,6 +132,33 @@ class DeliveryService:
             '/postroom.api.delivery.v1.DeliveryService/AcceptDeliveries',
             postroom_dot_api_dot_delivery_dot_v1_dot_service__pb2.AcceptDeliveriesRequest.SerializeToString,
             postroom_dot_api_dot_delivery_dot_v1_dot_service__pb2.AcceptDeliveriesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetDeliveryStatus(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/postroom.api.delivery.v1.DeliveryService/GetDeliveryStatus',
+            postroom_dot_api_dot_delivery_dot_v1_dot_service__pb2.GetDeliveryStatusRequest.SerializeToString,
+            postroom_dot_api_dot_delivery_dot_v1_dot_service__pb2.GetDeliveryStatusResponse.FromString,
             options,
             channel_credentials,
             insecure,

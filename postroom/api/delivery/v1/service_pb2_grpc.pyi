@@ -29,7 +29,7 @@ GRPC_VERSION: str
 class DeliveryServiceStub:
     """Gets notifications to their subscribers, and keeps trying when a subscriber is down.
 
-    The topic service is its caller; applications publish to a topic instead.
+    Only the topic service hands it deliveries; applications publish to a topic instead.
     """
 
     @_typing.overload
@@ -40,6 +40,10 @@ class DeliveryServiceStub:
     """Takes over deliveries. A reply means that they are on disk and the caller may forget them.
     It is safe to repeat: a delivery whose place in the stream was accepted before is skipped.
     """
+    GetDeliveryStatus: _grpc.UnaryUnaryMultiCallable[_service_pb2.GetDeliveryStatusRequest, _service_pb2.GetDeliveryStatusResponse]
+    """What has been tried for a published message, and what is still to be. The service keeps its
+    latest 100,000 attempts. A message that it does not know has empty lists.
+    """
     GetSigningCertificate: _grpc.UnaryUnaryMultiCallable[_service_pb2.GetSigningCertificateRequest, _service_pb2.GetSigningCertificateResponse]
     """The certificate that verifies envelope signatures. It stays the same across restarts."""
 
@@ -47,7 +51,7 @@ class DeliveryServiceStub:
 class DeliveryServiceAsyncStub(DeliveryServiceStub):
     """Gets notifications to their subscribers, and keeps trying when a subscriber is down.
 
-    The topic service is its caller; applications publish to a topic instead.
+    Only the topic service hands it deliveries; applications publish to a topic instead.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -55,13 +59,17 @@ class DeliveryServiceAsyncStub(DeliveryServiceStub):
     """Takes over deliveries. A reply means that they are on disk and the caller may forget them.
     It is safe to repeat: a delivery whose place in the stream was accepted before is skipped.
     """
+    GetDeliveryStatus: _aio.UnaryUnaryMultiCallable[_service_pb2.GetDeliveryStatusRequest, _service_pb2.GetDeliveryStatusResponse]  # type: ignore[assignment]
+    """What has been tried for a published message, and what is still to be. The service keeps its
+    latest 100,000 attempts. A message that it does not know has empty lists.
+    """
     GetSigningCertificate: _aio.UnaryUnaryMultiCallable[_service_pb2.GetSigningCertificateRequest, _service_pb2.GetSigningCertificateResponse]  # type: ignore[assignment]
     """The certificate that verifies envelope signatures. It stays the same across restarts."""
 
 class DeliveryServiceServicer(metaclass=_abc_1.ABCMeta):
     """Gets notifications to their subscribers, and keeps trying when a subscriber is down.
 
-    The topic service is its caller; applications publish to a topic instead.
+    Only the topic service hands it deliveries; applications publish to a topic instead.
     """
 
     @_abc_1.abstractmethod
@@ -72,6 +80,16 @@ class DeliveryServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_service_pb2.AcceptDeliveriesResponse, _abc.Awaitable[_service_pb2.AcceptDeliveriesResponse]]:
         """Takes over deliveries. A reply means that they are on disk and the caller may forget them.
         It is safe to repeat: a delivery whose place in the stream was accepted before is skipped.
+        """
+
+    @_abc_1.abstractmethod
+    def GetDeliveryStatus(
+        self,
+        request: _service_pb2.GetDeliveryStatusRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_service_pb2.GetDeliveryStatusResponse, _abc.Awaitable[_service_pb2.GetDeliveryStatusResponse]]:
+        """What has been tried for a published message, and what is still to be. The service keeps its
+        latest 100,000 attempts. A message that it does not know has empty lists.
         """
 
     @_abc_1.abstractmethod
