@@ -20,7 +20,11 @@ async def check_large_messages(tx: Transaction, topic: Topic, now: float, field:
     if topic.max_message_bytes <= DEFAULT_MAX_MESSAGE_BYTES:
         return
     present = await subscriptions.of_topic(tx, now, topic.id, 0, _MOST_WITH_LARGE_MESSAGES + 1)
-    all_take_them = all(each.record.protocol in _TAKE_LARGE_MESSAGES for each in present)
+    check_all_take_large_messages([each.record.protocol for each in present], field)
+
+
+def check_all_take_large_messages(present: list[protocols.Protocol.ValueType], field: str) -> None:
+    all_take_them = all(protocol in _TAKE_LARGE_MESSAGES for protocol in present)
     if len(present) > _MOST_WITH_LARGE_MESSAGES or not all_take_them:
         raise InvalidField(
             f"is refused: a topic that takes more than {DEFAULT_MAX_MESSAGE_BYTES} bytes can have "

@@ -18,16 +18,22 @@ from sqs_service.store.messages import Row
 async def check_target(tx: Transaction, source: Arn, settings: QueueSettings) -> None:
     if not settings.HasField("dead_letter_policy"):
         return
-    field = "dead_letter_policy"
-    identity = Arn.parse(settings.dead_letter_policy.queue_arn, field)
-    if (identity.region, identity.account) != (source.region, source.account):
-        raise InvalidField("must name a queue of the same account and region", field)
+    identity = Arn.parse(settings.dead_letter_policy.queue_arn, "dead_letter_policy")
     target = await queues.find(tx, identity)
-    if target is None:
-        raise InvalidField(f"names a queue that does not exist: {identity}", field)
-    if target.behaviour.fifo != settings.fifo:
+    check_pairing(source, settings, identity, target.settings if target else None)
+
+
+def check_pairing(
+    source: Arn, settings: QueueSettings, target: Arn, target_settings: QueueSettings | None
+) -> None:
+    field = "dead_letter_policy"
+    if (target.region, target.account) != (source.region, source.account):
+        raise InvalidField("must name a queue of the same account and region", field)
+    if target_settings is None:
+        raise InvalidField(f"names a queue that does not exist: {target}", field)
+    if target_settings.fifo != settings.fifo:
         raise InvalidField("must name a queue of the same kind, FIFO or standard", field)
-    sources = target.settings.dead_letter_source_policy
+    sources = target_settings.dead_letter_source_policy
     is_listed = str(source) in sources.source_queue_arns
     if sources.permission == DeadLetterSourcePolicy.PERMISSION_DENY_ALL or (
         sources.permission == DeadLetterSourcePolicy.PERMISSION_BY_QUEUE and not is_listed

@@ -20,6 +20,13 @@ from sqs_service.store import backlogs, messages, moves, queues
 _NAME = re.compile(r"[A-Za-z0-9_-]+(\.fifo)?")
 
 
+def check_name(name: str) -> None:
+    if len(name) > 80 or not _NAME.fullmatch(name):
+        raise InvalidField(
+            f'must be 1 to 80 letters, digits, "_" and "-", not {quoted(name)}', "name"
+        )
+
+
 async def create(
     tx: Transaction,
     runtime: Runtime,
@@ -28,10 +35,7 @@ async def create(
     requested: QueueSettings,
     new_tags: Mapping[str, str],
 ) -> Queue:
-    if len(name) > 80 or not _NAME.fullmatch(name):
-        raise InvalidField(
-            f'must be 1 to 80 letters, digits, "_" and "-", not {quoted(name)}', "name"
-        )
+    check_name(name)
     identity = Arn("sqs", caller.region, caller.account, name)
     stored_tags = tags.with_tags(tags.NONE, new_tags)
     queue = await queues.find(tx, identity)

@@ -28,8 +28,12 @@ def updated(current: Settings, changes: Settings, reset: Sequence[str] = ()) -> 
     return result
 
 
-def first_difference(current: Settings, wanted: Settings) -> str | None:
-    """The name of a field in which the two differ, if there is one."""
+def differences(current: Settings, wanted: Settings) -> list[str]:
+    """The names of the fields in which the two differ."""
     held = {field.name: value for field, value in current.ListFields()}
     asked = {field.name: value for field, value in wanted.ListFields()}
-    return next((name for name in held | asked if held.get(name) != asked.get(name)), None)
+    return [name for name in held | asked if held.get(name) != asked.get(name)]
+
+
+def first_difference(current: Settings, wanted: Settings) -> str | None:
+    return next(iter(differences(current, wanted)), None)
