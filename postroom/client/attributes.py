@@ -9,7 +9,7 @@ from typing import Any
 from postroom.api.common.v1.attributes_pb2 import AttributeValue
 from postroom.kit.messages import attribute_error
 
-Attributes = Mapping[str, str | int | float | Decimal | bytes | list[Any]]
+Attributes = Mapping[str, str | int | float | Decimal | bytes | list[Any] | AttributeValue]
 
 
 def encode_attributes(attributes: Attributes | None) -> dict[str, AttributeValue]:
@@ -21,6 +21,8 @@ def decode_attributes(attributes: Mapping[str, AttributeValue]) -> dict[str, Any
 
 
 def _encode(name: str, value: object) -> AttributeValue:
+    if isinstance(value, AttributeValue):
+        return value
     if isinstance(value, str):
         return AttributeValue(data_type="String", text=value)
     if isinstance(value, bytes):

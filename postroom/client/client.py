@@ -19,7 +19,7 @@ from postroom.kit.errors import MissingField
 from postroom.kit.identity import DEFAULT_ACCOUNT, DEFAULT_REGION, checked_caller
 
 # What SQS assumes when a redrive policy gives no count.
-_DEFAULT_MAX_RECEIVE_COUNT = 10
+DEFAULT_MAX_RECEIVE_COUNT = 10
 
 
 class Postroom:
@@ -122,7 +122,7 @@ class Postroom:
 
 def _dead_letter_policy(queue: Queue | None, count: int | None) -> DeadLetterPolicy | None:
     if queue:
-        count = _DEFAULT_MAX_RECEIVE_COUNT if count is None else count
+        count = DEFAULT_MAX_RECEIVE_COUNT if count is None else count
         return DeadLetterPolicy(queue_arn=queue.arn, max_receive_count=count)
     if count is not None:
         raise MissingField("is needed beside max_receive_count", "dead_letter_queue")

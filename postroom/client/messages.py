@@ -70,6 +70,8 @@ class _QueuedMessage:
         self.id = message.id
         self.body = message.body
         self.attributes = decode_attributes(message.attributes)
+        # With their data types, and numbers as they were written.
+        self.typed_attributes = message.attributes
         self.group_id = message.group_id or None
         self.sequence_number = message.sequence_number or None
         self.dead_letter_source_arn = message.dead_letter_source_arn or None

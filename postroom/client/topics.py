@@ -8,7 +8,6 @@ from typing import Any
 
 from opentelemetry.trace import Span, SpanKind
 
-from postroom.api.delivery.v1.notification_pb2 import Protocol
 from postroom.api.sns.v1 import service_pb2 as sns
 from postroom.api.sns.v1 import subscription_pb2
 from postroom.api.sns.v1.message_pb2 import PublishEntry
@@ -22,6 +21,7 @@ from postroom.client.queues import Queue
 from postroom.client.tracing import messaging_span
 from postroom.kit.arns import Arn
 from postroom.kit.errors import InvalidField
+from postroom.kit.protocols import PROTOCOLS, protocol_name
 from postroom.kit.telemetry.conventions import SNS, messaging
 
 
@@ -88,17 +88,21 @@ class Topic:
 
     def subscribe(
         self,
-        queue: Queue,
+        endpoint: Queue | str,
         *,
+        protocol: str = "sqs",
         raw: bool = False,
         filter: Mapping[str, Any] | None = None,
         body_filter: Mapping[str, Any] | None = None,
         dead_letter_queue: Queue | None = None,
     ) -> Subscription:
-        """Copy messages to a queue: bare if `raw`, and otherwise in SNS's JSON envelope.
+        """Copy messages to an endpoint: bare if `raw`, and otherwise in SNS's JSON envelope.
 
+        The endpoint is a queue, or what another `protocol` takes, such as a URL for "https".
         `filter` is an SNS filter policy for the attributes, and `body_filter` one for a JSON body.
         """
+        if protocol not in PROTOCOLS:
+            raise InvalidField(f"must be one of {', '.join(PROTOCOLS)}", "protocol")
         settings = SubscriptionSettings(
             raw_delivery=raw,
             dead_letter_queue_arn=dead_letter_queue.arn if dead_letter_queue else None,
@@ -110,7 +114,10 @@ class Topic:
         if body_filter:
             settings.filter_scope = SubscriptionSettings.FILTER_SCOPE_BODY
         request = sns.SubscribeRequest(
-            topic=self.arn, protocol=Protocol.PROTOCOL_SQS, endpoint=queue.arn, settings=settings
+            topic=self.arn,
+            protocol=PROTOCOLS[protocol],
+            endpoint=endpoint.arn if isinstance(endpoint, Queue) else endpoint,
+            settings=settings,
         )
         return self._subscription(self.connection.call(self.stub.Subscribe, request).subscription)
 
@@ -124,7 +131,7 @@ class Topic:
         self.connection.call(self.stub.DeleteTopic, sns.DeleteTopicRequest(topic=self.arn))
 
     def _subscription(self, held: subscription_pb2.Subscription) -> Subscription:
-        protocol = Protocol.Name(held.protocol).removeprefix("PROTOCOL_").lower()
+        protocol = protocol_name(held.protocol)
         return Subscription(held.arn, protocol, held.endpoint, held.pending, self)
 
     def _publishing(self) -> AbstractContextManager[Span]:
