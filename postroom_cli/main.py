@@ -2,17 +2,39 @@
 
 import typer
 
-from postroom_cli.commands import demo, run
+from postroom_cli.commands import demo, queues, resources, run, status, topics
+from postroom_cli.failures import OneLineFailures
 
 app = typer.Typer(
+    cls=OneLineFailures,
     help="Amazon SNS and SQS as small gRPC services you can read, run locally and trace.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(run.up)
-app.command()(run.serve)
-app.command()(demo.demo)
+
+server_command = app.command(rich_help_panel="Server")
+server_command(run.up)
+server_command(run.serve)
+server_command(status.status)
+server_command(demo.demo)
+
+app.command("list", rich_help_panel="Resources")(resources.list_resources)
+app.command(rich_help_panel="Resources")(resources.apply)
+app.add_typer(resources.create, name="create", rich_help_panel="Resources")
+app.add_typer(resources.delete, name="delete", rich_help_panel="Resources")
+
+queue_command = app.command(rich_help_panel="Queues")
+queue_command(queues.send)
+queue_command(queues.receive)
+queue_command(queues.peek)
+queue_command(queues.purge)
+queue_command(queues.redrive)
+
+topic_command = app.command(rich_help_panel="Topics")
+topic_command(topics.subscribe)
+topic_command(topics.unsubscribe)
+topic_command(topics.publish)
 
 
 def main() -> None:

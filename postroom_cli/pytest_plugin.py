@@ -3,7 +3,9 @@
 pytest loads this in every run, so it imports nothing heavy until a test asks for the fixture.
 """
 
+import argparse
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
@@ -29,7 +31,7 @@ def postroom_server(
     data_dir = tmp_path_factory.mktemp("postroom")
     with (
         background_server(data_dir, "--allow-reset", *postroom_flags) as server,
-        Sandbox(server.addresses) as sandbox,
+        Sandbox(server.addresses, _config_among(postroom_flags)) as sandbox,
     ):
         yield sandbox
 
@@ -39,3 +41,10 @@ def postroom(postroom_server: "Sandbox") -> "Sandbox":
     """The server, emptied of whatever earlier tests left in it."""
     postroom_server.reset()
     return postroom_server
+
+
+def _config_among(flags: list[str]) -> Path | None:
+    parser = argparse.ArgumentParser(allow_abbrev=False)
+    parser.add_argument("--config", type=Path)
+    config: Path | None = parser.parse_known_args(flags)[0].config
+    return config

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, closing
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import grpc
@@ -13,19 +14,29 @@ from postroom.client.controls import Controls
 from postroom.kit.addresses import Addresses
 from postroom.kit.identity import DEFAULT_ACCOUNT, DEFAULT_REGION
 from postroom.kit.rpc.channels import CHANNEL_OPTIONS
+from postroom_cli import configuration
 
 
 class Sandbox(Controls):
-    def __init__(self, addresses: Addresses) -> None:
+    def __init__(self, addresses: Addresses, config: Path | None = None) -> None:
         super().__init__(addresses)
         self.addresses = addresses
         self.endpoint = addresses.endpoint
+        self._declarations = configuration.check(config) if config else None
         self._opened = ExitStack()
         self._aws_clients: dict[tuple[str, str, str], Any] = {}
 
     def close(self) -> None:
         self._opened.close()
         super().close()
+
+    def reset(self) -> None:
+        """Erase everything, and then make again what the server's postroom.toml declares."""
+        super().reset()
+        if self._declarations:
+            from postroom_cli.resources.applying import apply
+
+            apply(self._declarations, self.addresses)
 
     @property
     def sqs(self) -> Any:
@@ -41,11 +52,12 @@ class Sandbox(Controls):
         self, service: str, region: str = DEFAULT_REGION, account: str = DEFAULT_ACCOUNT
     ) -> Any:
         """A boto3 client that cannot reach AWS, and does not hide an error by retrying."""
+        session = self._session
         from botocore.config import Config
 
         key = (service, region, account)
         if key not in self._aws_clients:
-            client = self._session.client(
+            client = session.client(
                 service,
                 endpoint_url=self.endpoint,
                 region_name=region,
@@ -58,8 +70,13 @@ class Sandbox(Controls):
 
     @cached_property
     def _session(self) -> Any:
-        import boto3
-
+        try:
+            import boto3
+        except ModuleNotFoundError:
+            raise ModuleNotFoundError(
+                "The postroom fixture's AWS clients need boto3: pip install boto3. "
+                "postroom.client, postroom.queues and postroom.topics work without it."
+            ) from None
         return boto3.Session()
 
     @cached_property

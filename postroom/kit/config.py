@@ -29,7 +29,10 @@ _IN_TOML = {
 
 
 class Section(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_only=True):
-    """A table of the file. A `Path` in it is relative to the file."""
+    """A table of the file. A `Path` in it is relative to the file.
+
+    Subclasses repeat `frozen=True`, which mypy does not take as inherited.
+    """
 
 
 S = TypeVar("S", bound=Section)

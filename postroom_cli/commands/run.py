@@ -109,6 +109,7 @@ def up(
     from postroom_cli.launcher import launch, ports
 
     with _one_line_on_failure(supervised):
+        config = config or _config_here(supervised)
         port = port or ports.free_block(host)
         addresses = Addresses.beside(ports.reachable_as(host), port)
         options = _options(
@@ -146,6 +147,7 @@ def serve(
     from postroom_cli.launcher import launch, ports
 
     with _one_line_on_failure(supervised):
+        config = config or _config_here(supervised)
         port = port or ports.free_block(host)
         addresses = Addresses.find(Addresses.beside(ports.reachable_as(host), port).endpoint)
         options = _options(
@@ -185,8 +187,13 @@ def _options(
         database=database,
         strict=strict,
         allow_reset=allow_reset,
-        config=config or (DEFAULT_CONFIG if DEFAULT_CONFIG.exists() else None),
+        config=config,
     )
+
+
+def _config_here(supervised: bool) -> Path | None:
+    """A supervised server reads only the file that its parent names."""
+    return DEFAULT_CONFIG if not supervised and DEFAULT_CONFIG.exists() else None
 
 
 @contextmanager

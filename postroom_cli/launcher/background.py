@@ -37,7 +37,7 @@ def background_server(
         [*command, "--data-dir", str(data_dir), *flags],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env={**inherited, "POSTROOM_CONFIG": os.devnull, **(environment or {})},
+        env={**inherited, **(environment or {})},
         text=True,
         start_new_session=True,
     ) as process:

@@ -3,14 +3,20 @@
 from postroom.kit.addresses import host_and_port
 from postroom.kit.identity import DEFAULT_REGION
 from postroom.kit.options import Options
+from postroom_cli.output import harmless
 
 
-def for_one(options: Options, service: str) -> str:
+def for_one(options: Options, service: str, has_resources: bool) -> str:
     address = host_and_port(options.host, options.port_of(service))
-    return f"Ready: the {service} service is on {address}"
+    lines = [f"Ready: the {service} service is on {address}"]
+    if options.config:
+        lines.append(f"Its configuration is {options.config}.")
+    if has_resources:
+        lines.append("Once every service is up, `postroom apply` creates what that declares.")
+    return "\n".join(lines)
 
 
-def for_everything(options: Options, process_ids: dict[str, int]) -> str:
+def for_everything(options: Options, process_ids: dict[str, int], changes: list[str]) -> str:
     addresses = options.addresses
     places = {
         "gateway": ("AWS endpoint", addresses.endpoint),
@@ -27,6 +33,7 @@ def for_everything(options: Options, process_ids: dict[str, int]) -> str:
     lines.append(f"  {'Data':16} {storage}{options.data_dir}")
     if options.config:
         lines.append(f"  {'Configuration':16} {options.config}")
+        lines += [f"  {'':16} {harmless(change)}" for change in changes]
     lines += [
         "",
         "To point clients here:",

@@ -1,7 +1,7 @@
 """Running services on this process's event loop."""
 
 import importlib
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 
 from postroom.kit.options import Options
@@ -10,7 +10,10 @@ from postroom.kit.process import Process
 
 @asynccontextmanager
 async def host(
-    options: Options, services: Sequence[str], in_process: Collection[str]
+    options: Options,
+    services: Sequence[str],
+    in_process: Collection[str],
+    before_gateway: Callable[[], Awaitable[None]] | None = None,
 ) -> AsyncIterator[Process]:
     """Start `services` in order. Calls to those `in_process` skip the socket."""
     process = Process(options, in_process)
@@ -25,6 +28,8 @@ async def host(
             await start("console")
         await stack.enter_async_context(aclosing(process))
         for service in services:
+            if service == "gateway" and before_gateway:
+                await before_gateway()
             if service != "console":
                 await start(service)
         yield process

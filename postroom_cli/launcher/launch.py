@@ -7,29 +7,38 @@ import signal
 import sys
 import threading
 from collections.abc import Coroutine
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, closing, suppress
+from typing import TYPE_CHECKING
 
 from postroom.kit.database.opening import lock_data_folder
 from postroom.kit.options import Options
 from postroom.kit.telemetry.logs import configure_logging
 from postroom_cli.launcher import START_ORDER, banner, ports
 
+if TYPE_CHECKING:
+    from postroom_cli.launcher.declared import DeclaredResources
+
 
 def everything(options: Options, split: bool, supervised: bool) -> None:
     async def run() -> None:
         stop = _stop_requested(supervised)
         async with AsyncExitStack() as stack:
+            before_gateway = stack.enter_context(closing(resources)).write if resources else None
             if split:
                 from postroom_cli.launcher.supervisor import supervise
 
-                process_ids = await stack.enter_async_context(supervise(options))
+                process_ids = await stack.enter_async_context(supervise(options, before_gateway))
             else:
                 from postroom_cli.launcher.hosting import host
 
-                await stack.enter_async_context(host(options, START_ORDER, in_process=START_ORDER))
+                await stack.enter_async_context(
+                    host(options, START_ORDER, START_ORDER, before_gateway)
+                )
                 process_ids = {}
-            await _announce_and_wait(banner.for_everything(options, process_ids), stop)
+            changes = await resources.finish() if resources else []
+            await _announce_and_wait(banner.for_everything(options, process_ids, changes), stop)
 
+    resources = _declared_resources(options)
     ports.check_free(options, START_ORDER)
     with lock_data_folder(options.data_dir, "postroom"):
         _run(run())
@@ -41,10 +50,25 @@ def one(options: Options, service: str, supervised: bool) -> None:
     async def run() -> None:
         stop = _stop_requested(supervised)
         async with host(options, [service], in_process=()):
-            await _announce_and_wait(banner.for_one(options, service), stop)
+            await _announce_and_wait(banner.for_one(options, service, has_resources), stop)
 
+    # A supervisor has checked the file for its children, and applies it.
+    has_resources = not supervised and _declared_resources(options) is not None
     ports.check_free(options, [service])
     _run(run())
+
+
+def _declared_resources(options: Options) -> "DeclaredResources | None":
+    """Check the whole of postroom.toml. A server that declares nothing loads none of this."""
+    if options.config is None:
+        return None
+    from postroom_cli import configuration
+
+    if (declarations := configuration.check(options.config)) is None:
+        return None
+    from postroom_cli.launcher.declared import DeclaredResources
+
+    return DeclaredResources(declarations, options.addresses)
 
 
 def _run(main: Coroutine[None, None, None]) -> None:
@@ -56,7 +80,9 @@ def _run(main: Coroutine[None, None, None]) -> None:
 
 async def _announce_and_wait(announcement: str, stop: asyncio.Event) -> None:
     # What start-up made is there for good, so the garbage collector need never look at it again.
+    # And requests make few cycles, so it need not run after every few of them.
     gc.freeze()
+    gc.set_threshold(20_000)
     print(announcement, flush=True)
     await stop.wait()
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
 from postroom.kit.errors import StartupError
@@ -19,17 +19,20 @@ _PATIENCE_AT_STOP = 15
 
 
 @asynccontextmanager
-async def supervise(options: Options) -> AsyncIterator[dict[str, int]]:
+async def supervise(
+    options: Options, before_gateway: Callable[[], Awaitable[None]] | None
+) -> AsyncIterator[dict[str, int]]:
     """Gives each service's process id, once they are all ready."""
     children = [_Child(service, options) for service in START_ORDER]
     keepers: list[asyncio.Task[None]] = []
     try:
-        # They start side by side. Every start is awaited, so that none is left running unseen.
-        failures = await asyncio.gather(
-            *(each.start() for each in children), return_exceptions=True
-        )
-        for failure in filter(None, failures):
-            raise failure
+        if before_gateway:
+            *others, gateway = children
+            await _start_side_by_side(others)
+            await before_gateway()
+            await gateway.start()
+        else:
+            await _start_side_by_side(children)
         keepers = [asyncio.create_task(child.keep_alive()) for child in children]
         yield {child.service: child.process.pid for child in children if child.process}
     finally:
@@ -90,6 +93,13 @@ class _Child:
             except TimeoutError:
                 self.process.kill()
         await self.process.wait()
+
+
+async def _start_side_by_side(children: list[_Child]) -> None:
+    # Every start is awaited, so that none is left running unseen.
+    failures = await asyncio.gather(*(each.start() for each in children), return_exceptions=True)
+    for failure in filter(None, failures):
+        raise failure
 
 
 def _environment_for(options: Options) -> dict[str, str]:

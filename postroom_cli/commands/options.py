@@ -1,0 +1,159 @@
+"""The arguments and options that the client commands share."""
+
+import base64
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, BadParameter, Option
+
+from postroom.kit.addresses import DEFAULT_ENDPOINT, Addresses
+from postroom_cli.durations import seconds_in
+from postroom_cli.failures import Failure
+
+if TYPE_CHECKING:
+    from postroom.client import Attributes, Postroom
+    from postroom.kit.identity import Caller
+
+_SERVER = "Server and output"
+
+
+def text(value: str) -> str:
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        raise BadParameter("is not UTF-8") from None
+    return value
+
+
+def _endpoint(value: str) -> str:
+    try:
+        Addresses.find(text(value))
+    except ValueError as error:
+        raise BadParameter(str(error)) from None
+    return value
+
+
+def _seconds(value: str) -> int:
+    try:
+        return seconds_in(value)
+    except ValueError as error:
+        raise BadParameter(str(error)) from None
+
+
+def _count(value: str | int) -> int:
+    """Any number that a contract's field can hold. The service knows the real range."""
+    digits = str(value)
+    if not (digits.isdecimal() and len(digits) <= 9):
+        raise BadParameter(f"must be a whole number of up to 9 digits, not {digits!r}")
+    return int(digits)
+
+
+def text_option(help: str, metavar: str = "TEXT") -> Any:
+    return Option(parser=text, metavar=metavar, help=help)
+
+
+def duration_option(help: str) -> Any:
+    return Option(parser=_seconds, metavar="TIME", help=help)
+
+
+def count_option(help: str, *names: str) -> Any:
+    return Option(*names, parser=_count, metavar="N", help=help)
+
+
+Endpoint = Annotated[
+    str | None,
+    Option(
+        envvar="POSTROOM_ENDPOINT",
+        parser=_endpoint,
+        metavar="URL",
+        help="The server's AWS endpoint.",
+        show_default=DEFAULT_ENDPOINT,
+        rich_help_panel=_SERVER,
+    ),
+]
+Region = Annotated[
+    str | None,
+    Option(
+        envvar="POSTROOM_REGION", metavar="NAME", show_default="us-east-1", rich_help_panel=_SERVER
+    ),
+]
+Account = Annotated[
+    str | None,
+    Option(
+        envvar="POSTROOM_ACCOUNT",
+        metavar="ID",
+        show_default="000000000000",
+        rich_help_panel=_SERVER,
+    ),
+]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.", rich_help_panel=_SERVER)]
+
+QueueName = Annotated[str, Argument(parser=text, metavar="QUEUE", help="A queue's name or ARN.")]
+TopicName = Annotated[str, Argument(parser=text, metavar="TOPIC", help="A topic's name or ARN.")]
+Body = Annotated[
+    str | None,
+    Argument(parser=text, metavar="BODY", help='Without one, or with "-", it is standard input.'),
+]
+AttributeList = Annotated[
+    list[str] | None,
+    Option(
+        "--attribute",
+        "-a",
+        parser=text,
+        metavar="NAME=VALUE",
+        help="Repeat it for more. NAME:TYPE=VALUE gives a type: Number, String.Array, or Binary "
+        "in base64.",
+    ),
+]
+GroupId = Annotated[str | None, text_option("The FIFO group, or a standard queue's tenant.", "ID")]
+DeduplicationId = Annotated[str | None, text_option("For FIFO: repeats of it are dropped.", "ID")]
+
+
+def caller(region: str | None, account: str | None) -> "Caller":
+    from postroom.kit.identity import DEFAULT_ACCOUNT, DEFAULT_REGION, checked_caller
+
+    return checked_caller(account or DEFAULT_ACCOUNT, region or DEFAULT_REGION)
+
+
+def connect(endpoint: str | None, region: str | None, account: str | None) -> "Postroom":
+    from postroom.client import Postroom
+
+    who = caller(region, account)
+    return Postroom(endpoint, region=who.region, account=who.account)
+
+
+def read_body(argument: str | None) -> str:
+    from postroom.kit.messages import MAX_MESSAGE_BYTES
+
+    if argument not in (None, "-"):
+        return argument
+    if argument is None and sys.stdin.isatty():
+        raise Failure("give the body as an argument, or on standard input")
+    data = sys.stdin.buffer.read(MAX_MESSAGE_BYTES + 1)
+    if len(data) > MAX_MESSAGE_BYTES:
+        raise Failure(f"standard input holds more than a message's {MAX_MESSAGE_BYTES} bytes")
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        raise Failure("standard input is not UTF-8. Encode binary data, as base64 say") from None
+
+
+def read_attributes(options: list[str] | None) -> "Attributes":
+    from postroom.api.common.v1.attributes_pb2 import AttributeValue
+
+    attributes: dict[str, AttributeValue] = {}
+    for option in options or ():
+        label, has_value, value = option.partition("=")
+        name, _, data_type = label.partition(":")
+        if not has_value:
+            raise Failure(f"--attribute takes NAME=VALUE or NAME:TYPE=VALUE, not {option!r}")
+        if name in attributes:
+            raise Failure(f"the attribute {name!r} is given twice")
+        attributes[name] = AttributeValue(data_type=data_type or "String", text=value)
+        if data_type.startswith("Binary"):
+            try:
+                binary = base64.b64decode(value, validate=True)
+            except ValueError:
+                raise Failure(f"the attribute {name!r} is Binary, but not base64") from None
+            attributes[name] = AttributeValue(data_type=data_type, binary=binary)
+    return attributes

@@ -1,0 +1,218 @@
+"""`postroom create`, `delete`, `list` and `apply`."""
+
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from postroom.kit.addresses import Addresses
+from postroom_cli.commands.options import (
+    Account,
+    Endpoint,
+    Json,
+    QueueName,
+    Region,
+    TopicName,
+    caller,
+    connect,
+    count_option,
+    duration_option,
+    text,
+    text_option,
+)
+from postroom_cli.commands.run import DEFAULT_CONFIG
+from postroom_cli.output import counted, report, shown_endpoint, table, without_password
+
+if TYPE_CHECKING:
+    from postroom.client import Postroom
+
+create = Typer(help="Make a queue or a topic.", no_args_is_help=True)
+delete = Typer(help="Delete a queue or a topic.", no_args_is_help=True)
+
+NewName = Annotated[
+    str, Argument(parser=text, metavar="NAME", help='A name that ends in ".fifo" makes it FIFO.')
+]
+MaxBytes = Annotated[int | None, count_option("The largest body plus attributes.")]
+ByContent = Annotated[
+    bool,
+    Option("--content-based-deduplication", help="For FIFO: a body is its own deduplication id."),
+]
+
+
+class Kind(StrEnum):
+    queues = "queues"
+    topics = "topics"
+    subscriptions = "subscriptions"
+
+
+@create.command("queue")
+def create_queue(
+    name: NewName,
+    visibility_timeout: Annotated[
+        int | None, duration_option("How long a received message stays hidden.")
+    ] = None,
+    delay: Annotated[int | None, duration_option("How long a new message stays hidden.")] = None,
+    retention: Annotated[int | None, duration_option("How long a message is kept.")] = None,
+    receive_wait: Annotated[int | None, duration_option("How long a receive waits.")] = None,
+    max_message_bytes: MaxBytes = None,
+    dead_letter_queue: Annotated[
+        str | None, text_option("Takes the messages that keep coming back.", "QUEUE")
+    ] = None,
+    max_receive_count: Annotated[
+        int | None, count_option("Receives before a message is a dead letter.")
+    ] = None,
+    content_based_deduplication: ByContent = False,
+    endpoint: Endpoint = None,
+    region: Region = None,
+    account: Account = None,
+    as_json: Json = False,
+) -> None:
+    """Make a queue, or find one that has these settings, and print its ARN."""
+    with connect(endpoint, region, account) as postroom:
+        queue = postroom.create_queue(
+            name,
+            visibility_timeout=visibility_timeout,
+            delay=delay,
+            retention=retention,
+            receive_wait=receive_wait,
+            max_message_bytes=max_message_bytes,
+            dead_letter_queue=None
+            if dead_letter_queue is None
+            else postroom.queue(dead_letter_queue),
+            max_receive_count=max_receive_count,
+            content_based_deduplication=content_based_deduplication or None,
+        )
+    url = f"{Addresses.find(endpoint).endpoint}/{caller(region, account).account}/{queue.name}"
+    report(as_json, {"name": queue.name, "arn": queue.arn, "url": url}, [queue.arn])
+
+
+@create.command("topic")
+def create_topic(
+    name: NewName,
+    display_name: Annotated[str | None, text_option("The sender of emails and texts.")] = None,
+    max_message_bytes: MaxBytes = None,
+    content_based_deduplication: ByContent = False,
+    endpoint: Endpoint = None,
+    region: Region = None,
+    account: Account = None,
+    as_json: Json = False,
+) -> None:
+    """Make a topic, or find one that has these settings, and print its ARN."""
+    with connect(endpoint, region, account) as postroom:
+        topic = postroom.create_topic(
+            name,
+            display_name=display_name,
+            max_message_bytes=max_message_bytes,
+            content_based_deduplication=content_based_deduplication or None,
+        )
+    report(as_json, {"name": topic.name, "arn": topic.arn}, [topic.arn])
+
+
+@delete.command("queue")
+def delete_queue(
+    name: QueueName,
+    endpoint: Endpoint = None,
+    region: Region = None,
+    account: Account = None,
+    as_json: Json = False,
+) -> None:
+    """Delete a queue, and its messages with it."""
+    with connect(endpoint, region, account) as postroom:
+        queue = postroom.queue(name)
+        held = sum(queue.depth())
+        queue.delete()
+    line = f"Deleted {queue.name}, and {counted(held, 'message')} with it."
+    report(as_json, {"arn": queue.arn, "dropped": held}, [line])
+
+
+@delete.command("topic")
+def delete_topic(
+    name: TopicName,
+    endpoint: Endpoint = None,
+    region: Region = None,
+    account: Account = None,
+    as_json: Json = False,
+) -> None:
+    """Delete a topic and its subscriptions. What was published is still delivered."""
+    with connect(endpoint, region, account) as postroom:
+        topic = postroom.topic(name)
+        topic.delete()
+    report(as_json, {"arn": topic.arn}, [f"Deleted {topic.name}."])
+
+
+def list_resources(
+    kind: Annotated[Kind | None, Argument(help="Only these.")] = None,
+    endpoint: Endpoint = None,
+    region: Region = None,
+    account: Account = None,
+    as_json: Json = False,
+) -> None:
+    """List queues with their depths, topics and subscriptions."""
+    with connect(endpoint, region, account) as postroom:
+        found = {each: describe_all(postroom, each) for each in ([kind] if kind else Kind)}
+    lines = [line for each, rows in found.items() for line in ("", *_as_table(each, rows))]
+    report(as_json, found, lines[1:])
+
+
+def describe_all(postroom: "Postroom", kind: Kind) -> list[dict[str, Any]]:
+    if kind is Kind.queues:
+        return [
+            {"name": queue.name, "arn": queue.arn, **queue.depth()._asdict()}
+            for queue in postroom.queues()
+        ]
+    if kind is Kind.topics:
+        return [{"name": topic.name, "arn": topic.arn} for topic in postroom.topics()]
+    return [
+        {
+            "arn": each.arn,
+            "topic": topic.name,
+            "protocol": each.protocol,
+            "endpoint": without_password(each.endpoint),
+            "pending": each.is_pending,
+        }
+        for topic in postroom.topics()
+        for each in topic.subscriptions()
+    ]
+
+
+def _as_table(kind: Kind, rows: list[dict[str, Any]]) -> list[str]:
+    if not rows:
+        return [f"No {kind}."]
+    if kind is Kind.queues:
+        return table(
+            ("QUEUE", "AVAILABLE", "IN FLIGHT", "DELAYED"),
+            ((row["name"], row["available"], row["in_flight"], row["delayed"]) for row in rows),
+        )
+    if kind is Kind.topics:
+        return table(("TOPIC", "ARN"), ((row["name"], row["arn"]) for row in rows))
+    return table(
+        ("SUBSCRIBER", "PROTOCOL", "TOPIC", "STATE"),
+        (
+            (
+                shown_endpoint(row["endpoint"]),
+                row["protocol"],
+                row["topic"],
+                "pending" if row["pending"] else "confirmed",
+            )
+            for row in rows
+        ),
+    )
+
+
+def apply(
+    file: Annotated[Path, Argument(envvar="POSTROOM_CONFIG")] = DEFAULT_CONFIG,
+    endpoint: Endpoint = None,
+    region: Region = None,
+    account: Account = None,
+    as_json: Json = False,
+) -> None:
+    """Give a running server the queues, topics and subscriptions that a file declares."""
+    from postroom_cli import configuration
+    from postroom_cli.resources import applying
+
+    declarations = configuration.check(file, caller(region, account))
+    outcomes = applying.apply(declarations, Addresses.find(endpoint)) if declarations else []
+    lines = applying.describe(outcomes) or [f"{file} declares no queues, topics or subscriptions."]
+    report(as_json, [asdict(each) for each in outcomes], lines)

@@ -1,0 +1,70 @@
+"""`postroom status`."""
+
+import re
+
+from postroom.kit.addresses import Addresses
+from postroom_cli.commands.options import Account, Endpoint, Json, Region, caller, connect
+from postroom_cli.commands.resources import Kind, describe_all
+from postroom_cli.failures import Failure
+from postroom_cli.output import counted, report
+
+_PATIENCE = 10
+
+
+def status(
+    endpoint: Endpoint = None, region: Region = None, account: Account = None, as_json: Json = False
+) -> None:
+    """Say whether every service answers, and how much the server holds."""
+    from postroom.client.controls import Controls
+
+    addresses, who = Addresses.find(endpoint), caller(region, account)
+    services = _health(addresses)
+    if silent := [name for name, answers in services.items() if not answers]:
+        raise Failure(
+            f"Postroom is on {addresses.endpoint}, but gets no answer from: {', '.join(silent)}"
+        )
+    with connect(endpoint, region, account) as postroom, Controls(addresses) as controls:
+        found = {kind: describe_all(postroom, kind) for kind in Kind}
+        ahead = controls.clock_offset()
+    messages = {
+        state: sum(queue[state] for queue in found[Kind.queues])
+        for state in ("available", "in_flight", "delayed")
+    }
+    counts = {kind.value: len(rows) for kind, rows in found.items()}
+    lines = [
+        f"Postroom is on {addresses.endpoint}, and every service answers.",
+        f"In {who.region}: " + ", ".join(counted(n, kind[:-1]) for kind, n in counts.items()) + ".",
+        "Messages: {available} available, {in_flight} in flight, {delayed} delayed.".format(
+            **messages
+        ),
+    ]
+    if ahead:
+        lines.append(f"Its clock is {ahead:.15g} seconds ahead.")
+    result = {
+        "endpoint": addresses.endpoint,
+        "region": who.region,
+        **counts,
+        "messages": messages,
+        "clock_offset": ahead,
+    }
+    report(as_json, result, lines)
+
+
+def _health(addresses: Addresses) -> dict[str, bool]:
+    """Whether each service answers the gateway."""
+    import http.client
+    from contextlib import closing
+
+    try:
+        with closing(http.client.HTTPConnection(addresses.gateway, timeout=_PATIENCE)) as gateway:
+            gateway.request("GET", "/healthz")
+            page = gateway.getresponse().read(4096).decode(errors="replace")
+    except (OSError, UnicodeError, http.client.HTTPException):
+        raise Failure(
+            f"Postroom does not answer at {addresses.endpoint}. Start it with `postroom up`, "
+            "or set POSTROOM_ENDPOINT to where it runs."
+        ) from None
+    states = re.findall(r"^(\w+): (ok|not answering)$", page, re.MULTILINE)
+    if not states:
+        raise Failure(f"what answers at {addresses.endpoint} is not Postroom's AWS endpoint")
+    return {name: state == "ok" for name, state in states}

@@ -1,0 +1,24 @@
+"""postroom.toml as a whole. This is the one place that knows every reader of the file."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from delivery_service.providers import Providers
+from postroom.kit import config
+from postroom.kit.identity import Caller
+from postroom_cli.resources.tables import Resources
+
+if TYPE_CHECKING:
+    from postroom_cli.resources.declarations import Declarations
+
+
+def check(path: Path, default_owner: Caller | None = None) -> "Declarations | None":
+    """Raise ConfigError for any mistake in the file. Gives its resources, if it declares any."""
+    config.refuse_other_tables(path, Resources, Providers)
+    config.load(path, Providers)
+    file = config.load(path, Resources)
+    if file == Resources():
+        return None
+    from postroom_cli.resources.declarations import Declarations
+
+    return Declarations(path, file, default_owner or Caller())

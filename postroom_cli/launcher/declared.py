@@ -1,0 +1,33 @@
+"""Applying postroom.toml while a server starts.
+
+It is written before the gateway opens its port, so whoever gets any answer there, from /healthz
+too, finds every declared queue and topic. The calls block, so they run in a thread.
+"""
+
+import asyncio
+
+from postroom.kit.addresses import Addresses
+from postroom_cli.resources.applying import Plan, describe
+from postroom_cli.resources.declarations import Declarations
+from postroom_cli.resources.server import Server
+
+
+class DeclaredResources:
+    _plan: Plan
+
+    def __init__(self, declarations: Declarations, addresses: Addresses) -> None:
+        self._declarations = declarations
+        self._server = Server(addresses)
+
+    def close(self) -> None:
+        self._server.close()
+
+    async def write(self) -> None:
+        """For when every service but the gateway is up."""
+        self._plan = await asyncio.to_thread(Plan, self._declarations, self._server)
+        await asyncio.to_thread(self._plan.write)
+
+    async def finish(self) -> list[str]:
+        """For when the gateway is up too. Says what has changed."""
+        await asyncio.to_thread(self._plan.ask_for_confirmations)
+        return describe(self._plan.outcomes)
