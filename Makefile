@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: demo test lint stubs constraints
+.PHONY: demo test clients lint stubs constraints
 
 demo: $(READY)
 	$(BIN)/postroom demo image-upload
@@ -18,6 +18,20 @@ lint: $(READY)
 	$(BIN)/buf lint
 	$(BIN)/buf format --diff --exit-code
 	$(BIN)/python scripts/generate_stubs.py --check
+
+# The programs that tests/real_clients drives. Each has a folder of its own, as their pins conflict.
+clients: $(addprefix .clients/,$(addsuffix /installed,aws-cli query celery javascript))
+
+.clients/%/installed: tests/real_clients/requirements/%.txt
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	touch $@
+
+.clients/javascript/installed: $(wildcard tests/real_clients/requirements/package*.json)
+	mkdir -p $(@D)
+	cp $^ $(@D)
+	npm ci --prefix $(@D) --ignore-scripts --no-audit --no-fund
+	touch $@
 
 stubs: $(READY)
 	$(BIN)/python scripts/generate_stubs.py
