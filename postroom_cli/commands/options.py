@@ -127,7 +127,7 @@ def read_body(argument: str | None) -> str:
 
     if argument not in (None, "-"):
         return argument
-    if argument is None and sys.stdin.isatty():
+    if not sys.stdin or (argument is None and sys.stdin.isatty()):
         raise Failure("give the body as an argument, or on standard input")
     data = sys.stdin.buffer.read(MAX_MESSAGE_BYTES + 1)
     if len(data) > MAX_MESSAGE_BYTES:
