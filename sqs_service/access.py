@@ -18,6 +18,7 @@ _FIFO_CALLS_PER_SECOND = 300
 _NAME_OR_ARN = re.compile(r"(?:arn:aws:sqs:([\w-]+):([0-9]{12}):)?([\w.-]{1,80})", re.ASCII)
 
 
+@lru_cache(maxsize=1024)
 def identify(reference: str, caller: Caller) -> Arn:
     """The ARN that a name or an ARN stands for."""
     if not reference:
@@ -57,12 +58,17 @@ async def open_to_change(
 
 
 async def open_for_messages(
-    tx: Transaction, runtime: Runtime, caller: Caller, reference: str, action: str
+    tx: Transaction,
+    runtime: Runtime,
+    caller: Caller,
+    reference: str,
+    action: str,
+    is_new_call: bool = True,
 ) -> Queue:
     """For a call that changes messages. On a FIFO queue such calls take turns."""
     queue = await open_queue(tx, runtime, caller, reference, action)
     if queue.behaviour.fifo:
-        is_metered = queue.settings.throughput_limit == THROUGHPUT_LIMIT_PER_QUEUE
+        is_metered = is_new_call and queue.settings.throughput_limit == THROUGHPUT_LIMIT_PER_QUEUE
         if runtime.options.strict and is_metered and not _quota(queue.arn, action).take():
             raise Throttled(f"a FIFO queue takes {_FIFO_CALLS_PER_SECOND} {action} calls a second")
         await backlogs.lock(tx, queue.backlog_id)

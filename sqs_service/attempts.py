@@ -1,7 +1,7 @@
-"""Receive attempt ids, which make a FIFO receive safe to retry.
+"""Receive attempt ids, which make a receive safe to retry.
 
-If a reply is lost on the way, its messages would block their groups until they time out. A
-consumer that repeats the attempt id gets the same messages at once instead.
+If a reply is lost on the way, its messages would stay hidden, and block their FIFO groups, until
+they time out. A consumer that repeats the attempt id gets the same messages at once instead.
 """
 
 import msgspec
@@ -58,6 +58,6 @@ async def repeat(
             return None
         rows.append(row._replace(receive_count=count - 1))
     await messages.hide_until(tx, dict.fromkeys(leases.counts, until))
-    await backlog.requeue_groups(tx, runtime, queue, {row.group_id for row in rows})
+    await backlog.requeue_groups(tx, runtime, queue, {row.group_id for row in rows} - {""})
     await remember(tx, runtime, queue, attempt_id, rows, received_at, until)
     return rows, received_at

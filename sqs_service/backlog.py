@@ -88,9 +88,13 @@ async def remove(
 
 
 async def requeue_groups(
-    tx: Transaction, runtime: Runtime, queue: Queue, group_ids: Iterable[str]
+    tx: Transaction, runtime: Runtime, queue: Queue, group_ids: Iterable[str], served: bool = False
 ) -> None:
-    """Work out the next turn of groups whose messages changed. They go to the back of the line."""
+    """Work out the next turn of groups whose messages changed.
+
+    One that has just been `served` goes to the back of the line. Any other keeps its place, or a
+    consumer that went on extending one of its messages would starve the rest.
+    """
     await backlogs.lock(tx, queue.backlog_id)
     now, emptied = runtime.clock.now(), []
     for group_id in group_ids:
@@ -101,9 +105,12 @@ async def requeue_groups(
             ready_at = await messages.first_visible_at(tx, queue.backlog_id, group_id)
         if ready_at is None:
             emptied.append(group_id)
-        else:
+            continue
+        if served or ready_at > now:
             await groups.set_turn(tx, queue.backlog_id, group_id, max(ready_at, now))
-            runtime.wake_after_commit(tx, queue.arn, ready_at)
+        else:
+            await groups.bring_turns_forward(tx, queue.backlog_id, {group_id: now})
+        runtime.wake_after_commit(tx, queue.arn, ready_at)
     if emptied:
         await groups.delete(tx, queue.backlog_id, emptied)
 

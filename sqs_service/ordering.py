@@ -1,6 +1,7 @@
 """Which messages a receive gets: in strict order on a FIFO queue, and fairly on a standard one."""
 
 from itertools import takewhile
+from math import ceil
 
 from postroom.kit.database import Transaction
 from sqs_service.queue import Queue
@@ -39,21 +40,50 @@ async def _fairly(tx: Transaction, queue: Queue, now: float, limit: int) -> list
     if not turns:
         return loners
 
-    in_flight = await messages.count_in_flight_by_group(
-        tx, queue.backlog_id, now, _IN_FLIGHT_SAMPLE
-    )
-    total = sum(in_flight.values())
-    # The order is by noise, then by round, so that each tenant has one before any has two, and
-    # then by who has waited longest for a turn.
-    ranked = [((0, 0, row.visible_at), row) for row in loners]
-    quiet_tenants = 0
-    for group_id, turn_at in turns.items():
-        count = in_flight.get(group_id, 0)
-        noise = count if count >= _NOISY_COUNT and count > _NOISY_SHARE * total else 0
-        # Each quiet tenant ahead of this one takes at least one of the places.
-        rows = await messages.available(tx, queue.backlog_id, group_id, now, limit - quiet_tenants)
-        ranked += [((noise, round, turn_at), row) for round, row in enumerate(rows)]
-        quiet_tenants += bool(rows) and not noise
-        if quiet_tenants == limit:
+    noisy = await _noisy_tenants(tx, queue, now)
+    quiet = {group_id: turn_at for group_id, turn_at in turns.items() if group_id not in noisy}
+    chosen = await _in_rounds(tx, queue, now, limit, quiet, loners)
+    for group_id in noisy:
+        if group_id in turns and (places := limit - len(chosen)):
+            chosen += await messages.available(tx, queue.backlog_id, group_id, now, places)
+    return chosen
+
+
+async def _noisy_tenants(tx: Transaction, queue: Queue, now: float) -> list[str]:
+    """The one with the fewest messages in flight comes first."""
+    counts = await messages.count_in_flight_by_group(tx, queue.backlog_id, now, _IN_FLIGHT_SAMPLE)
+    share = _NOISY_SHARE * sum(counts.values())
+    return [
+        group_id
+        for group_id in sorted(counts, key=counts.__getitem__)
+        if counts[group_id] >= _NOISY_COUNT and counts[group_id] > share
+    ]
+
+
+async def _in_rounds(
+    tx: Transaction,
+    queue: Queue,
+    now: float,
+    limit: int,
+    turns: dict[str, float],
+    loners: list[Row],
+) -> list[Row]:
+    """Each tenant has one message before any has two. In a round, the longest waiting is first."""
+    offers: dict[str, list[Row]] = {}
+    # Ask each for an equal share, and ask again for more only if some had less than that.
+    asked, share = list(turns), ceil(limit / max(1, len(turns)))
+    while asked:
+        for group_id in asked:
+            if rows := await messages.available(tx, queue.backlog_id, group_id, now, share):
+                offers[group_id] = rows
+            if len(offers) == limit:
+                break
+        if len(loners) + sum(map(len, offers.values())) >= limit:
             break
-    return [row for _, row in sorted(ranked)[:limit]]
+        asked = [group_id for group_id, rows in offers.items() if len(rows) == share]
+        share *= 2
+
+    ranked = [(0, row.visible_at, row) for row in loners]
+    for group_id, rows in offers.items():
+        ranked += [(place, turns[group_id], row) for place, row in enumerate(rows)]
+    return [row for _, _, row in sorted(ranked)[:limit]]

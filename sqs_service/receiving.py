@@ -7,7 +7,7 @@ from postroom.api.sqs.v1.service_pb2 import ReceiveMessagesRequest, ReceiveMessa
 from postroom.kit import checks
 from postroom.kit.clock import to_seconds
 from postroom.kit.database import Transaction
-from postroom.kit.errors import InvalidField, OverLimit
+from postroom.kit.errors import OverLimit
 from postroom.kit.messages import check_fifo_id
 from postroom.kit.rpc import Call
 from postroom.kit.runtime import Runtime
@@ -22,8 +22,9 @@ from sqs_service.store import messages
 from sqs_service.store.messages import Row
 
 MAX_IN_FLIGHT = 120_000
-# Bounds the work of one receive that meets only expired and exhausted messages.
+# These bound the work of one receive that meets only expired and exhausted messages.
 _MAX_ROUNDS = 100
+_MAX_CLEARED = 2000
 # When a message is available and yet cannot be taken, as at the in-flight limit.
 _LOOK_AGAIN_AFTER = 0.25
 
@@ -39,6 +40,8 @@ class Demand:
     wait: float | None = None
     visibility_timeout: float | None = None
     attempt_id: str | None = None
+    # A long poll or a stream counts as one call against a quota, however often it looks.
+    has_looked: bool = False
 
 
 def demand_of(request: ReceiveMessagesRequest) -> Demand:
@@ -77,8 +80,9 @@ async def _look(runtime: Runtime, call: Call, demand: Demand) -> ReceiveMessages
     with MessageSpans(runtime.tracer, SQS) as spans:
         async with runtime.db.transaction() as tx:
             queue = await access.open_for_messages(
-                tx, runtime, call.caller, demand.queue, "ReceiveMessage"
+                tx, runtime, call.caller, demand.queue, "ReceiveMessage", not demand.has_looked
             )
+            demand.has_looked = True
             if demand.wait is None:
                 demand.wait = to_seconds(queue.settings.receive_wait)
             now = runtime.clock.now()
@@ -104,11 +108,10 @@ async def _lease(
     """Hide some messages. Gives their rows as they were before this receive, and its time."""
     timeout = demand.visibility_timeout
     until = now + (queue.behaviour.visibility_timeout if timeout is None else timeout)
-    if demand.attempt_id:
-        if not queue.behaviour.fifo:
-            raise InvalidField("applies only to FIFO queues", "attempt_id")
-        if repeated := await attempts.repeat(tx, runtime, queue, demand.attempt_id, now, until):
-            return repeated
+    if demand.attempt_id and (
+        repeated := await attempts.repeat(tx, runtime, queue, demand.attempt_id, now, until)
+    ):
+        return repeated
 
     limit = demand.max_messages
     if queue.size >= MAX_IN_FLIGHT:
@@ -126,7 +129,7 @@ async def _lease(
 
     await messages.lease(tx, [row.id for row in rows], now, until)
     if group_ids := {row.group_id for row in rows if row.group_id}:
-        await backlog.requeue_groups(tx, runtime, queue, group_ids)
+        await backlog.requeue_groups(tx, runtime, queue, group_ids, served=True)
     if demand.attempt_id:
         await attempts.remember(tx, runtime, queue, demand.attempt_id, rows, now, until)
     for row in rows:
@@ -143,7 +146,7 @@ async def _deliverable(
         now - queue.behaviour.retention,
         queue.behaviour.max_receive_count,
     )
-    for _ in range(_MAX_ROUNDS):
+    for _ in range(min(_MAX_ROUNDS, _MAX_CLEARED // limit)):
         rows = await ordering.choose(tx, queue, now, limit)
         if expired := [row for row in rows if row.sent_at <= expired_before]:
             await retention.expire(tx, runtime, spans, queue, expired)

@@ -19,7 +19,7 @@ from postroom.kit.runtime import Runtime
 from postroom.kit.telemetry.conventions import SQS
 from postroom.kit.telemetry.message_spans import MessageSpans
 from postroom.kit.telemetry.tracing import Span
-from sqs_service import access, backlog, ordering, peeking
+from sqs_service import access, backlog, ordering, peeking, retention
 from sqs_service.queue import Queue
 from sqs_service.store import backlogs, messages, moves, queues
 
@@ -123,11 +123,17 @@ async def _move_some(
         else _MESSAGES_PER_STEP
     )
     limit = min(per_step, move.total_count - move.moved_count)
+    # A receive may be moving a dead letter the other way, and must meet the locks in one order.
+    await backlogs.lock_sources_of(tx, source.arn)
     if source.behaviour.fifo:
         await backlogs.lock(tx, source.backlog_id)
         rows = await ordering.choose(tx, source, now, limit)
     else:
         rows = await messages.oldest(tx, source.backlog_id, limit, visible_by=now)
+
+    # After a restart, this can run before the sweeper does.
+    if expired := [row for row in rows if row.sent_at <= now - source.behaviour.retention]:
+        return await retention.expire(tx, runtime, spans, source, expired)
 
     by_destination: dict[str, dict[int, Message]] = defaultdict(dict)
     for row, message in await backlog.unseal(tx, runtime, backlog.that_fit(rows)):

@@ -1,15 +1,29 @@
-"""Turning the fate of each entry in a batch into its result."""
+"""The entries of a batch, and turning the fate of each into its result."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from postroom.api.sqs.v1.message_pb2 import (
     DeleteEntry,
     EntryResult,
     Message,
+    SendEntry,
     SendResult,
     VisibilityEntry,
 )
-from postroom.kit.errors import PostroomError
+from postroom.kit import checks
+from postroom.kit.errors import InvalidField, PostroomError
+
+# Results repeat the ids, and a reply too large to send would hide that the work was done.
+_MAX_ID_LENGTH = 128
+
+
+def check_entries(
+    entries: Sequence[SendEntry | DeleteEntry | VisibilityEntry], field: str = "entries"
+) -> None:
+    checks.batch_size(entries, field)
+    for entry in entries:
+        if len(entry.id) > _MAX_ID_LENGTH:
+            raise InvalidField(f"must have ids of up to {_MAX_ID_LENGTH} characters", field)
 
 
 def send_results(

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from opentelemetry.trace import SpanKind
@@ -13,7 +14,7 @@ from postroom.api.sqs.v1.service_pb2 import AcceptHandOverRequest
 from postroom.kit import deduplication, hand_overs
 from postroom.kit.clock import to_seconds
 from postroom.kit.database import Transaction
-from postroom.kit.errors import AccessDenied, PostroomError
+from postroom.kit.errors import AccessDenied, InvalidField, PostroomError
 from postroom.kit.rpc import Call
 from postroom.kit.runtime import Runtime
 from postroom.kit.telemetry.conventions import SQS
@@ -69,6 +70,9 @@ async def accept_hand_over(
 ) -> list[Message | PostroomError]:
     """Like `send`, except that entries which were stored by an earlier call are skipped."""
     hand_overs.check_stream(request.stream)
+    # An entry out of order would be taken for a repeat, and lost.
+    if any(a >= b for a, b in pairwise([0, *(entry.position for entry in request.entries)])):
+        raise InvalidField("must have positions that are above 0 and rise", "entries")
     results: list[Message | PostroomError] = []
     with MessageSpans(runtime.tracer, SQS) as spans:
         async with runtime.db.transaction() as tx:

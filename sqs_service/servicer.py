@@ -15,7 +15,7 @@ from postroom.kit.rpc import Call
 from postroom.kit.runtime import Runtime
 from sqs_service import access, peeking, queues, receiving, redrive, sending, visibility
 from sqs_service.queue import Queue
-from sqs_service.results import entry_results, send_results
+from sqs_service.results import check_entries, entry_results, send_results
 from sqs_service.store import moves
 from sqs_service.store import queues as queue_store
 from sqs_service.streaming import ReceiveStream
@@ -55,7 +55,7 @@ class QueueServicer:
             )
 
     async def _send(self, call: Call, queue: str, entries: Sequence[SendEntry]) -> list[SendResult]:
-        checks.batch_size(entries)
+        check_entries(entries)
         fates = await sending.send(self._runtime, call, queue, [entry.message for entry in entries])
         return send_results([entry.id for entry in entries], fates)
 
@@ -103,7 +103,7 @@ class QueueServicer:
         self, request: api.DeleteMessageBatchRequest, call: Call
     ) -> api.DeleteMessageBatchResponse:
         entries = list(request.entries)
-        checks.batch_size(entries)
+        check_entries(entries)
         handles = [entry.receipt_handle for entry in entries]
         refusals = await visibility.delete(self._runtime, call, request.queue, handles)
         return api.DeleteMessageBatchResponse(results=entry_results(entries, refusals))
@@ -121,7 +121,7 @@ class QueueServicer:
     async def change_visibility_batch(
         self, request: api.ChangeVisibilityBatchRequest, call: Call
     ) -> api.ChangeVisibilityBatchResponse:
-        checks.batch_size(request.entries)
+        check_entries(request.entries)
         refusals = await visibility.change(self._runtime, call, request.queue, request.entries)
         return api.ChangeVisibilityBatchResponse(results=entry_results(request.entries, refusals))
 

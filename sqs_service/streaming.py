@@ -16,7 +16,7 @@ from postroom.kit.rpc import Call
 from postroom.kit.runtime import Runtime
 from sqs_service import access, backlog, receiving, visibility
 from sqs_service.queue_settings import MAX_VISIBILITY_TIMEOUT, MAX_WAIT
-from sqs_service.results import entry_results
+from sqs_service.results import check_entries, entry_results
 
 _MAX_OUTSTANDING = 10_000
 
@@ -97,7 +97,7 @@ class ReceiveStream:
             raise MissingField("must be set before a message is acknowledged", "window")
         for entries, field in ((deletes, "deletes"), (changes, "visibility_changes")):
             if entries:
-                checks.batch_size(entries, field)
+                check_entries(entries, field)
         if deletes:
             handles = [entry.receipt_handle for entry in deletes]
             response.delete_results.extend(

@@ -1,4 +1,9 @@
 -- Times are seconds since 1970 on the service's clock.
+--
+-- PostgreSQL chooses among indexes by its statistics, which on a queue are always stale, and the
+-- wrong choice scans a backlog. So an index here has a condition such as `+sent_at > 0`. It is true
+-- of every row, but the plus hides that from the planner, and only a statement that repeats the
+-- condition can use the index.
 
 CREATE TABLE queues (
     arn             TEXT COLLATE "C" PRIMARY KEY,
@@ -29,7 +34,7 @@ CREATE INDEX backlogs_discarded ON backlogs (queue_arn) WHERE discarded_at IS NO
 CREATE TABLE messages (
     id                BIGSERIAL PRIMARY KEY,
     backlog_id        BIGINT NOT NULL,
-    group_id          TEXT NOT NULL,  -- empty if it has none
+    group_id          TEXT COLLATE "C" NOT NULL,  -- empty if it has none
     visible_at        DOUBLE PRECISION NOT NULL,
     sent_at           DOUBLE PRECISION NOT NULL,
     receive_count     BIGINT NOT NULL,
@@ -40,10 +45,12 @@ CREATE TABLE messages (
     traced_at         DOUBLE PRECISION,
     payload           BYTEA NOT NULL  -- a sealed Message
 );
-CREATE INDEX messages_by_visibility ON messages (backlog_id, group_id, visible_at, id);
-CREATE INDEX messages_by_age ON messages (backlog_id, sent_at, id);
+CREATE INDEX messages_by_visibility ON messages (backlog_id, group_id, visible_at, id)
+    WHERE +visible_at > 0;
+CREATE INDEX messages_by_age ON messages (backlog_id, sent_at, id) WHERE +sent_at > 0;
 -- Most messages are in none of these three, and pay nothing for them.
-CREATE INDEX messages_in_group_order ON messages (backlog_id, group_id, id) WHERE group_id <> '';
+CREATE INDEX messages_in_group_order ON messages (backlog_id, group_id, id)
+    WHERE length(group_id) > 0;
 CREATE INDEX messages_received ON messages (backlog_id, visible_at, group_id)
     WHERE receive_count > 0;
 CREATE INDEX messages_delayed ON messages (backlog_id, visible_at)
@@ -55,19 +62,20 @@ CREATE TABLE message_groups (
     backlog_id BIGINT NOT NULL,
     group_id   TEXT NOT NULL,
     turn_at    DOUBLE PRECISION NOT NULL,  -- when it can next yield a message
-    PRIMARY KEY (backlog_id, group_id)
+    PRIMARY KEY (group_id, backlog_id)
 );
-CREATE INDEX message_groups_by_turn ON message_groups (backlog_id, turn_at);
+CREATE INDEX message_groups_by_turn ON message_groups (backlog_id, turn_at) WHERE +turn_at > 0;
 
--- What recent FIFO receives returned, so that a retry with the same attempt id gets the same.
+-- What recent receives returned, so that a retry with the same attempt id gets the same.
 CREATE TABLE receive_attempts (
     backlog_id  BIGINT NOT NULL,
     attempt_id  TEXT NOT NULL,
     received_at DOUBLE PRECISION NOT NULL,
     leases      BYTEA NOT NULL,
-    PRIMARY KEY (backlog_id, attempt_id)
+    PRIMARY KEY (attempt_id, backlog_id)
 );
-CREATE INDEX receive_attempts_by_age ON receive_attempts (backlog_id, received_at);
+CREATE INDEX receive_attempts_by_age ON receive_attempts (backlog_id, received_at)
+    WHERE +received_at > 0;
 
 CREATE TABLE moves (
     id         BIGSERIAL PRIMARY KEY,

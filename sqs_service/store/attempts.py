@@ -21,7 +21,7 @@ async def save(
 ) -> None:
     await tx.execute(
         "INSERT INTO receive_attempts VALUES ($1, $2, $3, $4)"
-        " ON CONFLICT (backlog_id, attempt_id) DO UPDATE SET received_at = $3, leases = $4",
+        " ON CONFLICT (attempt_id, backlog_id) DO UPDATE SET received_at = $3, leases = $4",
         backlog_id,
         attempt_id,
         received_at,
@@ -31,7 +31,8 @@ async def save(
 
 async def forget(tx: Transaction, backlog_id: int, received_by: float) -> None:
     await tx.execute(
-        "DELETE FROM receive_attempts WHERE backlog_id = $1 AND received_at <= $2",
+        "DELETE FROM receive_attempts WHERE +received_at > 0 AND backlog_id = $1"
+        " AND received_at <= $2",
         backlog_id,
         received_by,
     )

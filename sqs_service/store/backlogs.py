@@ -28,6 +28,14 @@ async def lock(tx: Transaction, backlog_id: int) -> Backlog | None:
     return Backlog(*row) if row else None
 
 
+async def lock_sources_of(tx: Transaction, dead_letter_arn: str) -> None:
+    await tx.fetch(
+        "SELECT 1 FROM queues JOIN backlogs ON backlogs.id = backlog_id"
+        " WHERE dead_letter_arn = $1 ORDER BY arn FOR UPDATE OF backlogs",
+        dead_letter_arn,
+    )
+
+
 async def resize(tx: Transaction, backlog_id: int, by: int) -> None:
     await tx.execute("UPDATE backlogs SET size = size + $2 WHERE id = $1", backlog_id, by)
 

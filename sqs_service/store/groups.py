@@ -2,14 +2,15 @@
 
 from postroom.kit.database import Transaction
 
+_BY_TURN = "FROM message_groups WHERE +turn_at > 0 AND backlog_id = $1"
+
 
 async def whose_turn_has_come(
     tx: Transaction, backlog_id: int, now: float, limit: int
 ) -> dict[str, float]:
     """Groups that can yield a message, with the time of their turn, the longest waiting first."""
     rows = await tx.fetch(
-        "SELECT group_id, turn_at FROM message_groups WHERE backlog_id = $1 AND turn_at <= $2"
-        " ORDER BY turn_at LIMIT $3",
+        f"SELECT group_id, turn_at {_BY_TURN} AND turn_at <= $2 ORDER BY turn_at LIMIT $3",
         backlog_id,
         now,
         limit,
@@ -19,7 +20,7 @@ async def whose_turn_has_come(
 
 async def next_turn_at(tx: Transaction, backlog_id: int) -> float | None:
     turn_at: float | None = await tx.fetch_value(
-        "SELECT min(turn_at) FROM message_groups WHERE backlog_id = $1", backlog_id
+        f"SELECT turn_at {_BY_TURN} ORDER BY turn_at LIMIT 1", backlog_id
     )
     return turn_at
 
@@ -33,7 +34,7 @@ async def add_if_new(tx: Transaction, backlog_id: int, turns: dict[str, float]) 
 
 async def bring_turns_forward(tx: Transaction, backlog_id: int, turns: dict[str, float]) -> None:
     await tx.execute_many(
-        "INSERT INTO message_groups VALUES ($1, $2, $3) ON CONFLICT (backlog_id, group_id)"
+        "INSERT INTO message_groups VALUES ($1, $2, $3) ON CONFLICT (group_id, backlog_id)"
         " DO UPDATE SET turn_at = $3 WHERE message_groups.turn_at > $3",
         [(backlog_id, *turn) for turn in turns.items()],
     )

@@ -39,16 +39,20 @@ _INSERT = (
     f"INSERT INTO messages ({', '.join(NewRow._fields)})"
     " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)"
 )
-# The unary plus keeps a database from reaching for an index on backlog_id, when ids are quicker.
-_BY_IDS = "WHERE +backlog_id = $1 AND id = ANY($2)"
+# Each of these opens one index to a statement. The migration says why.
+_BY_IDS = "WHERE backlog_id = $1 AND id = ANY($2)"
+_BY_AGE = "WHERE +sent_at > 0 AND backlog_id = $1"
+_BY_VISIBILITY = "WHERE +visible_at > 0 AND backlog_id = $1 AND group_id = $2"
+# With `group_id = $2` the order would be by id alone, and PostgreSQL could walk the primary key.
+_IN_GROUP_ORDER = """WHERE length(group_id) > 0 AND backlog_id = $1 AND group_id BETWEEN $2 AND $2
+    ORDER BY group_id, id"""
 
-_AVAILABLE = f"""{_SELECT} WHERE backlog_id = $1 AND group_id = $2 AND visible_at <= $3
+_AVAILABLE = f"""{_SELECT} {_BY_VISIBILITY} AND visible_at <= $3
     ORDER BY visible_at, id LIMIT $4 FOR UPDATE SKIP LOCKED"""
-_HEAD_OF_GROUP = f"""{_SELECT} WHERE backlog_id = $1 AND group_id = $2 AND group_id <> ''
-    ORDER BY id LIMIT $3"""
-_OLDEST = f"""{_SELECT} WHERE backlog_id = $1 AND sent_at <= $2 AND +visible_at <= $3
+_HEAD_OF_GROUP = f"{_SELECT} {_IN_GROUP_ORDER} LIMIT $3"
+_OLDEST = f"""{_SELECT} {_BY_AGE} AND sent_at <= $2 AND visible_at <= $3
     ORDER BY sent_at, id LIMIT $4 FOR UPDATE SKIP LOCKED"""
-_PEEK = f"{_SELECT} WHERE backlog_id = $1 AND sent_at > $2 ORDER BY sent_at, id LIMIT $3"
+_PEEK = f"{_SELECT} {_BY_AGE} AND sent_at > $2 ORDER BY sent_at, id LIMIT $3"
 _LOCK = f"{_SELECT} {_BY_IDS} ORDER BY id FOR UPDATE"
 _DELETE = f"DELETE FROM messages {_BY_IDS} RETURNING group_id, message_id, traceparent"
 
@@ -114,7 +118,7 @@ async def change_delay(
     """Give messages that were never received a new delay, and name their groups."""
     rows = await tx.fetch(
         "UPDATE messages SET visible_at = sent_at + $3"
-        " WHERE backlog_id = $1 AND sent_at > $2 AND receive_count = 0 RETURNING group_id",
+        f" {_BY_AGE} AND sent_at > $2 AND receive_count = 0 RETURNING group_id",
         backlog_id,
         sent_after,
         delay,
@@ -129,7 +133,7 @@ async def delete(tx: Transaction, backlog_id: int, ids: list[int]) -> Sequence[S
 
 async def first_visible_at(tx: Transaction, backlog_id: int, group_id: str) -> float | None:
     visible_at: float | None = await tx.fetch_value(
-        "SELECT min(visible_at) FROM messages WHERE backlog_id = $1 AND group_id = $2",
+        f"SELECT visible_at FROM messages {_BY_VISIBILITY} ORDER BY visible_at LIMIT 1",
         backlog_id,
         group_id,
     )
@@ -138,7 +142,7 @@ async def first_visible_at(tx: Transaction, backlog_id: int, group_id: str) -> f
 
 async def first_sent_at(tx: Transaction, backlog_id: int) -> float | None:
     sent_at: float | None = await tx.fetch_value(
-        "SELECT min(sent_at) FROM messages WHERE backlog_id = $1", backlog_id
+        f"SELECT sent_at FROM messages {_BY_AGE} ORDER BY sent_at LIMIT 1", backlog_id
     )
     return sent_at
 

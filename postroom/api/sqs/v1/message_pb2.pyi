@@ -275,7 +275,7 @@ Global___PeekedMessage: _TypeAlias = PeekedMessage  # noqa: Y015
 
 @_typing.final
 class SendEntry(_message.Message):
-    """The entries of a batch carry an id of the caller's choosing, which their results repeat.
+    """The entries of a batch carry an id of up to 128 characters, which their results repeat.
     Results come in the order of the entries, so the id may be left empty.
     """
 

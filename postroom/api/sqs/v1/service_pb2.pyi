@@ -779,9 +779,9 @@ class ReceiveMessagesRequest(_message.Message):
     max_messages: _builtins.int
     """1 to 1,000, default 1. Fewer come back if they would not fit in one reply."""
     attempt_id: _builtins.str
-    """FIFO queues only, in the form of a group id. Repeating it within five minutes returns the
-    same messages and handles and restarts their timeout, unless one has been deleted, received
-    again or had its visibility changed; then it is an ordinary receive.
+    """In the form of a group id. Repeating it within five minutes returns the same messages and
+    handles and restarts their timeout, unless one has been deleted, received again or had its
+    visibility changed; then it is an ordinary receive. AWS offers this on FIFO queues only.
     """
     @_builtins.property
     def wait(self) -> _duration_pb2.Duration:
@@ -855,11 +855,11 @@ class ReceiveWindow(_message.Message):
     """0 to 10,000. Zero pauses the stream."""
     max_bytes: _builtins.int
     """Stop pushing once this many bytes are outstanding; the last message may pass the mark.
-    Zero means no limit.
+    Up to 2^40. Zero means no limit.
     """
     @_builtins.property
     def visibility_timeout(self) -> _duration_pb2.Duration:
-        """1 second to 12 hours, by default the queue's."""
+        """1 second to 12 hours. By default the queue's, or 1 second if that is 0."""
 
     def __init__(
         self,
@@ -1304,7 +1304,7 @@ class AcceptHandOverRequest(_message.Message):
         MESSAGE_FIELD_NUMBER: _builtins.int
         PUBLISH_TIME_FIELD_NUMBER: _builtins.int
         position: _builtins.int
-        """Rises from entry to entry of a stream. With the stream it is the hand-over's stable id."""
+        """Above 0, and rising along a stream. With the stream it is the hand-over's stable id."""
         @_builtins.property
         def message(self) -> _message_pb2.NewMessage: ...
         @_builtins.property
