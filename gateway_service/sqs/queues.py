@@ -10,6 +10,7 @@ from gateway_service.sqs.urls import OnQueue, url_of
 from postroom.api.common.v1.access_pb2 import Permission
 from postroom.api.sqs.v1 import service_pb2 as api
 from postroom.kit.arns import Arn
+from postroom.kit.errors import AlreadyExists
 
 
 class CreateQueue(Input):
@@ -20,11 +21,15 @@ class CreateQueue(Input):
 
 @SQS.action
 async def create_queue(request: CreateQueue, context: Context) -> Output:
-    settings, _ = QUEUE_ATTRIBUTES.parse(request.attributes)
+    settings, blanks = QUEUE_ATTRIBUTES.parse(request.attributes)
     created = await context.call(
         context.backends.queues.CreateQueue,
         api.CreateQueueRequest(name=request.queue_name, settings=settings, tags=request.tags),
     )
+    # An empty value asks for a queue without that setting, which the contract has no way to say.
+    for setting, _ in created.queue.settings.ListFields():
+        if setting.name in blanks.paths:
+            raise AlreadyExists("is set on the existing queue of that name", setting.name)
     return {"QueueUrl": url_of(created.queue.arn, context)}
 
 

@@ -50,13 +50,11 @@ async def receive_message(request: ReceiveMessage, context: Context) -> Output:
         *(request.attribute_names or ()),
         *(request.message_system_attribute_names or ()),
     }
-    names = request.message_attribute_names
+    names = set(request.message_attribute_names or ())
     return {"Messages": [_render(each, system_names, names) for each in response.messages]}
 
 
-def _render(
-    received: ReceivedMessage, system_names: set[str], names: list[str] | None
-) -> dict[str, Any]:
+def _render(received: ReceivedMessage, system_names: set[str], names: set[str]) -> dict[str, Any]:
     message = received.message
     body = message.body
     rendered: dict[str, Any] = {
@@ -88,10 +86,8 @@ def _system_attributes(received: ReceivedMessage, names: set[str]) -> dict[str, 
     return {name: value for name, value in attributes.items() if name in names}
 
 
-def _is_wanted(name: str, patterns: list[str]) -> bool:
-    return any(
-        pattern in _EVERYTHING
-        or pattern == name
-        or (pattern.endswith(".*") and name.startswith(pattern[:-2]))
-        for pattern in patterns
-    )
+def _is_wanted(name: str, patterns: set[str]) -> bool:
+    """A pattern that ends in ".*" matches by the text before that, with or without a dot."""
+    if name in patterns or not _EVERYTHING.isdisjoint(patterns):
+        return True
+    return any(f"{name[: last + 1]}.*" in patterns for last in range(len(name)))

@@ -82,14 +82,12 @@ def _fill(message: NewMessage, given: _Outgoing, context: Context) -> NewMessage
 
 
 def _trace_header_in(system_attributes: dict[str, MessageAttributeValue]) -> str:
-    header = system_attributes.get("AWSTraceHeader")
-    if len(system_attributes) > 1 or not (
-        header and header.data_type == "String" and header.string_value
-    ):
+    header = message_attributes.to_proto(system_attributes).get("AWSTraceHeader")
+    if len(system_attributes) > 1 or not (header and header.data_type == "String" and header.text):
         raise InvalidField(
             "can hold only an AWSTraceHeader of type String", "MessageSystemAttributes"
         )
-    return header.string_value
+    return header.text
 
 
 def _receipt(given: _Outgoing, sent: api.SendMessageResponse | SendResult) -> dict[str, Any]:

@@ -26,24 +26,29 @@ _MAX_PARAMETERS = 32_000
 _MAX_DEPTH = 12
 _BROKEN_ESCAPE = re.compile(rb"%(?![0-9A-Fa-f]{2})")
 _INDEX = re.compile(r"[0-9]{1,9}")
+_INTEGER = re.compile(r"-?[0-9]+")
 
 
 def parse(encoded: bytes) -> dict[str, str]:
     try:
         if _BROKEN_ESCAPE.search(encoded):
             raise ValueError("a % is not followed by two hexadecimal digits")
-        return dict(
-            parse_qsl(
-                encoded.decode(),
-                keep_blank_values=True,
-                errors="strict",
-                max_num_fields=_MAX_PARAMETERS,
-            )
+        pairs = parse_qsl(
+            encoded.decode(),
+            keep_blank_values=True,
+            errors="strict",
+            max_num_fields=_MAX_PARAMETERS,
         )
     except ValueError as error:
         raise AwsError(
             "MalformedQueryString", f"the form is not URL-encoded UTF-8: {error}", 404
         ) from None
+    form = dict(pairs)
+    # Some clients put the action in both the URL and the body, which does no harm.
+    for name, value in pairs:
+        if form[name] != value:
+            raise InvalidField(f"the parameter {quoted(name)} is given twice")
+    return form
 
 
 def decode(
@@ -84,6 +89,9 @@ def _fit(node: Node, shape: inspect.Type, aliases: Mapping[str, str], name: str)
                     del fitted[sent_as]
                     fitted[member] = _fit(node[sent_as], field.type, aliases, sent_as)
             return fitted
+        case inspect.IntType() if not (isinstance(node, str) and _INTEGER.fullmatch(node)):
+            # msgspec would take "1e3" for a number, and "null" for none.
+            raise InvalidField("must be a whole number", name)
         case inspect.ListType():
             return [_fit(item, shape.item_type, aliases, name) for item in _items(node, "member")]
         case inspect.DictType():
@@ -106,6 +114,6 @@ def _items(node: Node, wrapper: str) -> list[Node]:
 def _pair(item: Node, name: str) -> tuple[str, Node]:
     parts = {key.lower(): value for key, value in item.items()} if isinstance(item, dict) else {}
     key, value = parts.pop("name" if "name" in parts else "key", None), parts.pop("value", "")
-    if not isinstance(key, str) or parts:
+    if not isinstance(key, str) or parts or len(item) > 2:
         raise InvalidField("must have numbered entries, each with a name and a value", name)
     return key, value

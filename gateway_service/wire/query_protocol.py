@@ -24,9 +24,11 @@ class QueryProtocol(Protocol):
         self._request = request
         self.credential_scope = callers.scope_in(request.header(b"authorization"))
         self.api = SNS if "/sns/" in self.credential_scope else SQS
+        self._wants_json = request.header(b"accept") == "application/json"
 
     def read(self, body: bytes) -> tuple[Action, Input]:
-        form = forms.parse(self._request.query) | forms.parse(body)
+        form = forms.parse(b"&".join((self._request.query, body)))
+        self._wants_json |= form.get("ContentType") == "JSON"
         name = form.get("Action")
         if not name:
             raise AwsError(_NO_ACTION, "the request names no action", 404)
@@ -62,10 +64,8 @@ class QueryProtocol(Protocol):
         return next((api for api in APIS if action in api.actions), SQS)
 
     def reply(self, action: Action, output: Output, request_id: str) -> Response:
-        content: dict[str, object] = {
-            f"{action.name}Result": output,
-            "ResponseMetadata": {"RequestId": request_id},
-        }
+        content: dict[str, object] = {} if output is None else {f"{action.name}Result": output}
+        content["ResponseMetadata"] = {"RequestId": request_id}
         return self._render(200, f"{action.name}Response", content, action.name)
 
     def refuse(self, error: AwsError, request_id: str) -> Response:
@@ -81,7 +81,7 @@ class QueryProtocol(Protocol):
     def _render(
         self, status: int, root: str, content: dict[str, object], action: str = ""
     ) -> Response:
-        if self._request.header(b"accept") == "application/json":
+        if self._wants_json:
             document = content if root == "ErrorResponse" else {root: content}
             return Response(status, b"application/json", msgspec.json.encode(document))
         return Response(status, b"text/xml", xml.encode(root, content, self.api, action))
