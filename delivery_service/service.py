@@ -6,18 +6,26 @@ from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from delivery_service.destinations.registry import Destinations
 from delivery_service.dispatch import Dispatcher
 from delivery_service.envelopes import Envelopes
+from delivery_service.functions.catalog import Functions
+from delivery_service.functions.triggers import Trigger
+from delivery_service.inbox import Inbox
+from delivery_service.inbox_servicer import InboxServicer
 from delivery_service.providers import Providers
 from delivery_service.servicer import DeliveryServicer
-from delivery_service.store import lanes
+from delivery_service.store import lanes, streams
+from delivery_service.streams.buffers import Buffers
 from delivery_service.web import WebClient
 from postroom.kit import config
 from postroom.kit.process import Process
+from postroom.kit.rpc.methods import Servicer
 from postroom.kit.runtime import open_runtime
-from postroom.kit.scheduler import Scheduler
+from postroom.kit.scheduler import Background, Scheduler
 from postroom.kit.serving import serving
 
-# A subscriber that hangs occupies one of these until it times out.
 _LANES_AT_ONCE = 256
+# Lanes whose subscribers hang step aside, so that they do not use up those places.
+_HANGING_LANES = 1024
+_FILES_AT_ONCE = 8
 
 
 @asynccontextmanager
@@ -26,10 +34,26 @@ async def serve(process: Process) -> AsyncIterator[None]:
     async with open_runtime(process, "delivery") as runtime, AsyncExitStack() as stack:
         envelopes = Envelopes(runtime, providers.http.certificate_url)
         web = await stack.enter_async_context(aclosing(WebClient(providers.http.ca_bundle)))
-        destinations = Destinations(process, runtime, providers, envelopes, web)
+        functions = Functions(providers, process.options, web)
+        stack.push_async_callback(functions.aclose)
+        buffers = Buffers(runtime, providers, web)
+        inbox = Inbox(runtime)
+        destinations = Destinations(
+            process, runtime, providers, envelopes, web, functions, buffers, inbox
+        )
         stack.push_async_callback(destinations.aclose)
         dispatcher = Dispatcher(runtime, destinations)
-        servicers = [DeliveryServicer(runtime, destinations, envelopes)]
-        schedulers = [Scheduler(runtime, lanes.TABLE, dispatcher.step, _LANES_AT_ONCE)]
+        servicers: list[Servicer] = [
+            DeliveryServicer(runtime, destinations, envelopes),
+            InboxServicer(inbox),
+        ]
+        schedulers: list[Background] = [
+            Scheduler(runtime, lanes.TABLE, dispatcher.step, _LANES_AT_ONCE, _HANGING_LANES),
+            Scheduler(runtime, streams.TABLE, buffers.flush, _FILES_AT_ONCE),
+            *(
+                Trigger(runtime, process.channel("sqs"), each, functions[each.function])
+                for each in providers.triggers
+            ),
+        ]
         async with serving(process, runtime, servicers, schedulers):
             yield

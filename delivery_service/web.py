@@ -4,9 +4,11 @@ It follows no redirect, keeps no cookie and uses no proxy. aiohttp is slow to im
 for the first request.
 """
 
+import asyncio
 import base64
 import errno
 import os
+import resource
 import socket
 import ssl
 from collections.abc import Mapping
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
 
 TIMEOUT = 15
 _REPLY_BYTES_READ = 64 * 1024
+# Enough for every lane to have a full batch hanging. Many systems start a process with 256.
+_OPEN_FILES_WANTED = 24_576
 # Less than servers wait, or a request could set out on a connection that is just being closed.
 _IDLE_CONNECTION_SECONDS = 1
 
@@ -32,6 +36,8 @@ _IDLE_CONNECTION_SECONDS = 1
 class Reply(NamedTuple):
     outcome: Outcome
     headers: Mapping[str, str] = {}
+    # None if it was cut short or is too long.
+    body: bytes | None = None
 
 
 class WebClient:
@@ -42,7 +48,15 @@ class WebClient:
         except OSError as error:
             raise StartupError(f"Cannot use the CA bundle {ca_bundle}: {error.strerror}.") from None
 
-    async def send(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> Reply:
+    async def send(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        body: bytes,
+        timeout: int = TIMEOUT,
+        max_reply_bytes: int = _REPLY_BYTES_READ,
+    ) -> Reply:
         """aiohttp's errors quote the URL and the reply, so their text is never passed on."""
         import aiohttp
         import yarl
@@ -52,14 +66,23 @@ class WebClient:
             # As it was given, since re-encoding would break a URL that is signed.
             exact_url = yarl.URL(url, encoded=url.isascii())
             async with self._open_session().request(
-                method, exact_url, headers={**login, **headers}, data=body, allow_redirects=False
+                method,
+                exact_url,
+                headers={**login, **headers},
+                data=body,
+                allow_redirects=False,
+                timeout=aiohttp.ClientTimeout(total=timeout, ceil_threshold=timeout + 1),
             ) as response:
-                # The status decides. Reading on only lets the connection be used again.
-                with suppress(EOFError, TimeoutError, aiohttp.ClientError):
-                    await response.content.readexactly(_REPLY_BYTES_READ)
-                return Reply(outcome_of_status(response.status), response.headers)
+                # The status decides, whatever becomes of the rest.
+                reply = Reply(outcome_of_status(response.status), response.headers)
+                with suppress(TimeoutError, aiohttp.ClientError):
+                    try:
+                        await response.content.readexactly(max_reply_bytes + 1)
+                    except asyncio.IncompleteReadError as whole:
+                        return reply._replace(body=whole.partial)
+                return reply
         except TimeoutError:
-            return Reply(Retry(f"it did not answer within {TIMEOUT} seconds"))
+            return Reply(Retry(f"it did not answer within {timeout} seconds"))
         except aiohttp.ClientConnectorError as error:
             return Reply(_outcome_of_failed_connection(error.os_error))
         except ValueError:
@@ -75,6 +98,7 @@ class WebClient:
         import aiohttp
 
         if self._session is None:
+            _allow_more_open_files()
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(
                     # With a limit here, subscribers that hang could take every connection.
@@ -83,9 +107,10 @@ class WebClient:
                     socket_factory=_checked_socket,
                     ssl=self._trust or True,
                 ),
-                timeout=aiohttp.ClientTimeout(total=TIMEOUT, ceil_threshold=TIMEOUT + 1),
                 cookie_jar=aiohttp.DummyCookieJar(),
+                # A small reply could unpack to any size.
                 auto_decompress=False,
+                skip_auto_headers=["Accept-Encoding"],
                 trust_env=False,
             )
         return self._session
@@ -103,6 +128,14 @@ def outcome_of_status(status: int) -> Outcome:
 def host_of(url: str) -> str:
     """The only part of a URL that is safe to show. The path and query often hold a secret."""
     return urlsplit(url).netloc.rpartition("@")[2]
+
+
+def _allow_more_open_files() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 < soft < _OPEN_FILES_WANTED:
+        wanted = _OPEN_FILES_WANTED if hard < 0 else min(hard, _OPEN_FILES_WANTED)
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 class _ForbiddenAddress(OSError):

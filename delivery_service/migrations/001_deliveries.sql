@@ -56,6 +56,6 @@ CREATE TABLE stream_records (
     buffer_id  BIGINT NOT NULL,
     arrived_at DOUBLE PRECISION NOT NULL,
     size       BIGINT NOT NULL,
-    lines      BYTEA NOT NULL  -- sealed
+    line       BYTEA NOT NULL  -- sealed
 );
 CREATE INDEX stream_records_in_turn ON stream_records (buffer_id, id);

@@ -9,7 +9,7 @@ from postroom.kit.database.schema import table_names
 from postroom.kit.errors import AccessDenied, InvalidField
 from postroom.kit.rpc import Call
 from postroom.kit.runtime import Runtime
-from postroom.kit.scheduler import Scheduler
+from postroom.kit.scheduler import Background
 
 _MAX_OFFSET = 36_500 * DAY
 
@@ -17,7 +17,7 @@ _MAX_OFFSET = 36_500 * DAY
 class AdminServicer:
     contract = api.DESCRIPTOR.services_by_name["AdminService"]
 
-    def __init__(self, runtime: Runtime, schedulers: Sequence[Scheduler]) -> None:
+    def __init__(self, runtime: Runtime, schedulers: Sequence[Background]) -> None:
         self._runtime = runtime
         self._schedulers = schedulers
 

@@ -8,6 +8,7 @@ NULL if nothing is left. The schedule is in the database, so it survives a crash
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from typing import Protocol
 
 from postroom.kit.errors import PostroomError
 from postroom.kit.runtime import Runtime
@@ -17,12 +18,24 @@ logger = logging.getLogger(__name__)
 _ROWS_PER_LOOK = 64
 _REST_AFTER_FAILURE = 0.5
 _GRACE_AT_STOP = 3.0
+_SLOW_AFTER = 0.5
+
+
+class Background(Protocol):
+    """Work that goes on while a service runs. Nearly always a Scheduler."""
+
+    async def __aenter__(self) -> None: ...
+
+    async def __aexit__(self, *exception: object) -> None: ...
+
+    async def settle(self) -> None: ...
 
 
 class Scheduler:
     """Runs `work` for each due row, never twice at once for one row.
 
     Code that makes a row due tells the scheduler with `wakeups.wake_at(table, due_at)`.
+    Up to `slow_extras` rows whose work drags on do not count against `concurrency`.
     """
 
     def __init__(
@@ -31,11 +44,14 @@ class Scheduler:
         table: str,
         work: Callable[[int], Awaitable[None]],
         concurrency: int,
+        slow_extras: int = 0,
     ) -> None:
         self._runtime = runtime
         self._table = table
         self._work = work
         self._concurrency = concurrency
+        self._slow_extras = slow_extras
+        self._slow: set[int] = set()
         self._soonest = (
             f"SELECT id, due_at FROM {table} WHERE due_at IS NOT NULL ORDER BY due_at LIMIT $1"
         )
@@ -81,7 +97,8 @@ class Scheduler:
 
     async def _start_due_work(self) -> None:
         busy = len(self._running) + len(self._resting)
-        if busy >= self._concurrency:
+        places = self._concurrency + min(len(self._slow), self._slow_extras)
+        if busy >= places:
             return
         async with self._runtime.db.transaction() as tx:
             rows = await tx.fetch(self._soonest, busy + _ROWS_PER_LOOK)
@@ -92,13 +109,14 @@ class Scheduler:
             if due_at > now:
                 self._runtime.wakeups.wake_at(self._table, due_at)
                 return
-            if len(self._running) + len(self._resting) >= self._concurrency:
+            if len(self._running) + len(self._resting) >= places:
                 return
             self._running[row_id] = asyncio.create_task(self._attempt(row_id))
         if len(rows) == busy + _ROWS_PER_LOOK:
             self._runtime.wakeups.wake(self._table)
 
     async def _attempt(self, row_id: int) -> None:
+        timer = asyncio.get_running_loop().call_later(_SLOW_AFTER, self._note_slow, row_id)
         try:
             await self._work(row_id)
         except Exception as error:
@@ -109,8 +127,14 @@ class Scheduler:
             self._resting.add(row_id)
             asyncio.get_running_loop().call_later(_REST_AFTER_FAILURE, self._end_rest, row_id)
         finally:
+            timer.cancel()
+            self._slow.discard(row_id)
             del self._running[row_id]
             self._runtime.wakeups.wake(self._table)
+
+    def _note_slow(self, row_id: int) -> None:
+        self._slow.add(row_id)
+        self._runtime.wakeups.wake(self._table)
 
     def _end_rest(self, row_id: int) -> None:
         self._resting.remove(row_id)

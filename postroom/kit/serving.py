@@ -9,7 +9,7 @@ from postroom.kit.process import Process
 from postroom.kit.rpc.methods import Servicer, methods_of
 from postroom.kit.rpc.server import serve_grpc
 from postroom.kit.runtime import Runtime
-from postroom.kit.scheduler import Scheduler
+from postroom.kit.scheduler import Background
 
 
 @asynccontextmanager
@@ -17,7 +17,7 @@ async def serving(
     process: Process,
     runtime: Runtime,
     servicers: Sequence[Servicer],
-    schedulers: Sequence[Scheduler],
+    schedulers: Sequence[Background],
 ) -> AsyncIterator[None]:
     """`schedulers` come in the order that work flows through them."""
     methods = methods_of([*servicers, AdminServicer(runtime, schedulers)], runtime.tracer)

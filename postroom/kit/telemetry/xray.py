@@ -29,3 +29,8 @@ def span_of(header: str) -> Span:
     trace_id = fields["Root"][2:].replace("-", "")
     flags = "01" if fields.get("Sampled") == "1" else "00"
     return Span.parse(f"00-{trace_id}-{fields.get('Parent')}-{flags}".lower())
+
+
+def header_of(span: Span) -> str:
+    _, trace_id, span_id, _ = span.traceparent.split("-")
+    return f"Root=1-{trace_id[:8]}-{trace_id[8:]};Parent={span_id};Sampled={span.sampled:d}"

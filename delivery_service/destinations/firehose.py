@@ -1,0 +1,45 @@
+"""Firehose subscribers: a line for each message, added to a delivery stream's buffer."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from delivery_service.delivery import Delivery
+from delivery_service.destinations.interface import Delivered, Destination, GiveUp, Outcome
+from delivery_service.envelopes import Envelopes
+from delivery_service.streams.buffers import Buffers, Line
+from delivery_service.streams.names import SAFE_NAME, stream_name
+from postroom.kit import backoff
+
+
+class FirehoseDestination(Destination):
+    batch_size = 500
+    # The buffer tells a repeat by its position, so positions must arrive in order.
+    is_ordered = True
+
+    def __init__(self, buffers: Buffers, envelopes: Envelopes) -> None:
+        self._buffers = buffers
+        self._envelopes = envelopes
+
+    def schedule(self, delivery: Delivery) -> backoff.Schedule:
+        return backoff.AWS_ENDPOINTS
+
+    def label(self, delivery: Delivery) -> str:
+        return stream_name(delivery.target.endpoint)
+
+    async def deliver(self, batch: Sequence[Delivery]) -> Sequence[Outcome]:
+        first = batch[0]
+        if not SAFE_NAME.match(self.label(first)):
+            problem = "a stream's name must be 1 to 64 of A-Z a-z 0-9 _ . - and not only dots"
+            return [GiveUp(problem)] * len(batch)
+        lines = [
+            Line(each.position, self._record(each) + b"\n", each.notification.kms_key_id)
+            for each in batch
+        ]
+        await self._buffers.add(first.target.endpoint, first.lane, lines)
+        return [Delivered("it is in the stream's buffer")] * len(batch)
+
+    def _record(self, delivery: Delivery) -> bytes:
+        if delivery.is_raw:
+            return delivery.body.encode()
+        return msgspec.json.encode(self._envelopes.unsigned(delivery))

@@ -1,0 +1,56 @@
+"""Lambda subscribers: an event of one record for each message."""
+
+import asyncio
+from collections.abc import Sequence
+
+import msgspec
+
+from delivery_service.delivery import Delivery
+from delivery_service.destinations.interface import Destination, GiveUp, Outcome
+from delivery_service.envelopes import Envelope, Envelopes
+from delivery_service.functions.catalog import Functions
+from delivery_service.functions.interface import Invocation
+from postroom.kit.backoff import Schedule
+
+_SPELT_DIFFERENTLY = {"SigningCertURL": "SigningCertUrl", "UnsubscribeURL": "UnsubscribeUrl"}
+
+
+class FunctionDestination(Destination):
+    # A batch's events are handled side by side, as far as the function's own limit allows.
+    batch_size = 16
+
+    def __init__(self, functions: Functions, envelopes: Envelopes) -> None:
+        self._functions = functions
+        self._envelopes = envelopes
+
+    def schedule(self, delivery: Delivery) -> Schedule:
+        return self._functions[self.label(delivery)].schedule
+
+    def label(self, delivery: Delivery) -> str:
+        """The function's name, without any version or alias."""
+        return delivery.target.endpoint.partition(":function:")[2].partition(":")[0]
+
+    async def deliver(self, batch: Sequence[Delivery]) -> Sequence[Outcome]:
+        name = self.label(batch[0])
+        if name not in self._functions:
+            return [GiveUp(f"postroom.toml has no [functions.{name}]")] * len(batch)
+        invocations = map(_invocation, batch, await self._envelopes.signed(batch))
+        return await asyncio.gather(*map(self._functions[name].notify, invocations))
+
+
+def _invocation(delivery: Delivery, envelope: Envelope) -> Invocation:
+    message = {_SPELT_DIFFERENTLY.get(name, name): value for name, value in envelope.items()}
+    message.setdefault("Subject", None)
+    message["MessageAttributes"] = {
+        # A function is told of only two types.
+        name: {**each, "Type": "Binary" if each["Type"].startswith("Binary") else "String"}
+        for name, each in envelope.get("MessageAttributes", {}).items()
+    }
+    record = {
+        "EventSource": "aws:sns",
+        "EventVersion": "1.0",
+        "EventSubscriptionArn": delivery.target.subscription_arn,
+        "Sns": message,
+    }
+    event = msgspec.json.encode({"Records": [record]})
+    return Invocation(delivery.target.endpoint, event, delivery.span)

@@ -1,0 +1,64 @@
+"""Gathering a queue's messages until there are enough to call a function with."""
+
+from itertools import accumulate, islice
+from typing import NamedTuple
+
+from delivery_service.functions import queue_events
+from delivery_service.functions.interface import MAX_PAYLOAD_BYTES
+from postroom.api.sqs.v1.message_pb2 import ReceivedMessage
+from postroom.kit.arns import Arn
+from postroom.kit.telemetry.tracing import Span
+
+_ROOM = MAX_PAYLOAD_BYTES - len(queue_events.event_of([]))
+
+
+class Taken(NamedTuple):
+    message_id: str
+    receipt_handle: str
+    span: Span
+    record: bytes
+    taken_at: float
+
+    @property
+    def size(self) -> int:
+        """With the comma that follows it in the event."""
+        return len(self.record) + 1
+
+
+class Gathering:
+    def __init__(self, queue: Arn, batch_size: int, window: float) -> None:
+        self._queue = queue
+        self._batch_size = batch_size
+        self._window = window
+        # By id, since a window that outlasts the visibility timeout meets a message twice.
+        self._taken: dict[str, Taken] = {}
+        self._size = 0
+
+    def __len__(self) -> int:
+        return len(self._taken)
+
+    def add(self, received: ReceivedMessage, now: float) -> None:
+        message = received.message
+        if earlier := self._taken.get(message.id):
+            self._size -= earlier.size
+            now = earlier.taken_at
+        record = queue_events.record_of(received, self._queue)
+        taken = Taken(message.id, received.receipt_handle, Span.read(message.trace), record, now)
+        self._taken[message.id] = taken
+        self._size += taken.size
+
+    def is_ready(self, now: float) -> bool:
+        if not self._taken:
+            return False
+        has_waited = now >= next(iter(self._taken.values())).taken_at + self._window
+        return has_waited or len(self) >= self._batch_size or self._size >= _ROOM
+
+    def take_batch(self) -> list[Taken]:
+        """What does not fit in one event stays for the next. The first message always fits."""
+        totals = accumulate(each.size for each in self._taken.values())
+        count = max(1, sum(total <= _ROOM for total in totals))
+        batch = list(islice(self._taken.values(), count))
+        for each in batch:
+            del self._taken[each.message_id]
+            self._size -= each.size
+        return batch

@@ -1,0 +1,22 @@
+"""The functions that postroom.toml names."""
+
+from delivery_service.functions.interface import Function
+from delivery_service.functions.local import LocalFunction
+from delivery_service.functions.remote import RemoteFunction
+from delivery_service.providers import Providers
+from delivery_service.web import WebClient
+from postroom.kit.options import Options
+
+
+class Functions(dict[str, Function]):
+    def __init__(self, providers: Providers, options: Options, web: WebClient) -> None:
+        for name, settings in providers.functions.items():
+            self[name] = (
+                RemoteFunction(name, settings, web)
+                if settings.url
+                else LocalFunction(name, settings, options)
+            )
+
+    async def aclose(self) -> None:
+        for function in self.values():
+            await function.aclose()

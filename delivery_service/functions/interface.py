@@ -1,0 +1,45 @@
+"""What can be asked of a function, wherever it runs."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from typing import ClassVar, NamedTuple
+
+from delivery_service.destinations.interface import Outcome
+from delivery_service.providers import FunctionSettings
+from postroom.kit.backoff import Schedule
+from postroom.kit.telemetry.tracing import Span
+
+# Lambda's limit on an event, and on a result.
+MAX_PAYLOAD_BYTES = 6 * 1024 * 1024
+
+
+class Invocation(NamedTuple):
+    arn: str
+    # JSON.
+    event: bytes
+    # The function's own work goes under this.
+    span: Span
+
+
+class FunctionFailed(Exception):
+    """The text goes into spans and the history, so it names an error and never quotes one."""
+
+
+class Function(ABC):
+    # For an event that `notify` answers with Retry.
+    schedule: ClassVar[Schedule]
+
+    def __init__(self, settings: FunctionSettings) -> None:
+        self.settings = settings
+        self._places = asyncio.Semaphore(settings.max_concurrency)
+
+    @abstractmethod
+    async def call(self, invocation: Invocation) -> bytes:
+        """Run it and give its result as JSON, or raise FunctionFailed."""
+
+    @abstractmethod
+    async def notify(self, invocation: Invocation) -> Outcome:
+        """Give it an event whose result nobody wants, as SNS does."""
+
+    async def aclose(self) -> None:
+        return

@@ -1,0 +1,210 @@
+"""A queue that triggers a function, as Lambda's event source mapping does.
+
+A trigger is an ordinary consumer, and stores nothing. It deletes what the function has dealt with.
+Anything else, after a failure or a crash, returns when its visibility timeout ends.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+import grpc
+from opentelemetry.trace import SpanKind
+
+from delivery_service.functions import queue_events
+from delivery_service.functions.batching import Gathering, Taken
+from delivery_service.functions.interface import Function, FunctionFailed, Invocation
+from delivery_service.providers import TriggerSettings
+from postroom.api.sqs.v1 import service_pb2 as api
+from postroom.api.sqs.v1.message_pb2 import DeleteEntry
+from postroom.api.sqs.v1.service_pb2_grpc import QueueServiceStub
+from postroom.kit.checks import MAX_BATCH_ENTRIES
+from postroom.kit.clock import to_duration, to_seconds
+from postroom.kit.errors import InvalidState, PostroomError
+from postroom.kit.identity import checked_caller
+from postroom.kit.runtime import Runtime
+from postroom.kit.telemetry.conventions import SQS
+from postroom.kit.telemetry.message_spans import MessageSpans
+from postroom.kit.telemetry.tracing import Span
+
+logger = logging.getLogger(__name__)
+
+# A poll that is cancelled may take a message with it, so each is left to end. They are short
+# because the end of a window and `settle` wait for that. A message ends a poll at once.
+_POLL_SECONDS = 0.25
+_REST_AFTER_FAILURE = 1
+_GRACE_AT_STOP = 3
+_DEADLINE = 30
+
+
+class Trigger:
+    def __init__(
+        self,
+        runtime: Runtime,
+        channel: grpc.aio.Channel,
+        settings: TriggerSettings,
+        function: Function,
+    ) -> None:
+        self._runtime = runtime
+        self._queues = QueueServiceStub(channel)
+        self._settings = settings
+        self._function = function
+        self._concurrency = settings.max_concurrency or function.settings.max_concurrency
+        self._queue = queue = settings.queue_arn
+        self._caller = checked_caller(queue.account, queue.region)
+        self._function_arn = queue._replace(service="lambda", name=f"function:{settings.function}")
+        self._gathering = Gathering(queue, settings.batch_size, settings.batching_window)
+        self._running: set[asyncio.Task[None]] = set()
+        self._settling: list[asyncio.Event] = []
+        self._asked_to_settle = asyncio.Event()
+        self._problem = ""
+
+    async def __aenter__(self) -> None:
+        self._loop = asyncio.create_task(self._run())
+
+    async def __aexit__(self, *exception: object) -> None:
+        self._loop.cancel()
+        tasks = [self._loop, *self._running]
+        _, unfinished = await asyncio.wait(tasks, timeout=_GRACE_AT_STOP)
+        for task in unfinished:
+            task.cancel()
+        await asyncio.wait(tasks)
+
+    async def settle(self) -> None:
+        """Return once the function has had every message that no open window is holding."""
+        settled = asyncio.Event()
+        self._settling.append(settled)
+        self._asked_to_settle.set()
+        await settled.wait()
+
+    async def _run(self) -> None:
+        is_checked = False
+        while True:
+            # With no call running, a look that finds nothing shows that nothing is left to do.
+            settling = 0 if self._running else len(self._settling)
+            self._asked_to_settle.clear()
+            try:
+                if not is_checked:
+                    await self._check_queue()
+                    is_checked = True
+                if await self._step(wait=0 if settling else _POLL_SECONDS):
+                    continue
+            except PostroomError as error:
+                is_checked = False
+                self._complain(str(error))
+            for settled in self._settling[:settling]:
+                settled.set()
+            del self._settling[:settling]
+            if not is_checked:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._asked_to_settle.wait(), _REST_AFTER_FAILURE)
+
+    async def _check_queue(self) -> None:
+        request = api.GetQueueRequest(queue=str(self._queue))
+        queue = (await self._ask(self._queues.GetQueue, request)).queue
+        visibility = to_seconds(queue.settings.visibility_timeout)
+        if visibility < (timeout := self._function.settings.timeout):
+            raise InvalidState(
+                f"the queue's visibility timeout of {visibility:g} seconds is shorter than "
+                f"the function's timeout of {timeout}"
+            )
+
+    async def _step(self, wait: float) -> bool:
+        """Start a call or take more messages. False if there was nothing to do.
+
+        Every batch gets a call of its own while there is room, so a backlog raises the concurrency.
+        """
+        clock, gathering = self._runtime.clock, self._gathering
+        while len(self._running) >= self._concurrency:
+            await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)
+        if gathering.is_ready(clock.now()):
+            task = asyncio.create_task(self._process(self._take_batches()))
+            self._running.add(task)
+            task.add_done_callback(self._running.remove)
+            return True
+        request = api.ReceiveMessagesRequest(
+            queue=str(self._queue),
+            max_messages=min(MAX_BATCH_ENTRIES, self._settings.batch_size - len(gathering)),
+            wait=to_duration(wait),
+        )
+        messages = (await self._ask(self._queues.ReceiveMessages, request)).messages
+        self._problem = ""
+        for received in messages:
+            gathering.add(received, clock.now())
+        return bool(messages)
+
+    def _take_batches(self) -> list[list[Taken]]:
+        """One, unless a FIFO queue's messages outgrow an event: those must not run side by side."""
+        batches = [self._gathering.take_batch()]
+        while self._settings.is_fifo and self._gathering:
+            batches.append(self._gathering.take_batch())
+        return batches
+
+    async def _process(self, batches: list[list[Taken]]) -> None:
+        try:
+            for batch in batches:
+                done = await self._call_function(batch)
+                await self._delete(done)
+                if len(done) < len(batch):
+                    return
+        except PostroomError as error:
+            self._complain(str(error))
+
+    async def _call_function(self, batch: list[Taken]) -> list[Taken]:
+        """Gives the messages that it dealt with."""
+        ids = {each.message_id for each in batch}
+        event = queue_events.event_of(each.record for each in batch)
+        with MessageSpans(self._runtime.tracer, SQS) as spans:
+            started = self._start_spans(spans, batch)
+            lead = next(iter(started.values()), batch[0].span)
+            failed, problem = set(), "the function listed it in batchItemFailures"
+            try:
+                result = await self._function.call(Invocation(str(self._function_arn), event, lead))
+                if self._settings.report_batch_item_failures:
+                    failed = queue_events.failed_ids(result, ids)
+            except FunctionFailed as failure:
+                failed, problem = ids, str(failure)
+                logger.warning("%s failed on a batch: %s", self._settings.function, problem)
+            for message_id in failed & started.keys():
+                started[message_id].fail("FUNCTION_FAILED", problem)
+        return [each for each in batch if each.message_id not in failed]
+
+    def _start_spans(self, spans: MessageSpans, batch: list[Taken]) -> dict[str, Span]:
+        """A span in each sampled trace. The function works under the first; the rest link to it."""
+        started: dict[str, Span] = {}
+        for each in batch:
+            if each.span.sampled:
+                links = [next(iter(started.values()))] if started else []
+                started[each.message_id] = span = spans.start(
+                    "process",
+                    self._queue.name,
+                    each.message_id,
+                    each.span,
+                    SpanKind.CONSUMER,
+                    links=links,
+                )
+                span.set({"faas.invoked_name": self._settings.function})
+        return started
+
+    async def _delete(self, done: list[Taken]) -> None:
+        entries = [DeleteEntry(receipt_handle=each.receipt_handle) for each in done]
+        for start in range(0, len(entries), MAX_BATCH_ENTRIES):
+            request = api.DeleteMessageBatchRequest(
+                queue=str(self._queue), entries=entries[start : start + MAX_BATCH_ENTRIES]
+            )
+            await self._ask(self._queues.DeleteMessageBatch, request)
+
+    async def _ask(self, method: Callable[..., Awaitable[Any]], request: object) -> Any:
+        try:
+            return await method(request, metadata=self._caller.metadata, timeout=_DEADLINE)
+        except grpc.RpcError as error:
+            raise PostroomError.from_rpc(error) from None
+
+    def _complain(self, problem: str) -> None:
+        """Once, however long the problem lasts."""
+        if problem != self._problem:
+            function = self._settings.function
+            logger.warning("%s cannot trigger %s for now: %s", self._queue.name, function, problem)
+        self._problem = problem
