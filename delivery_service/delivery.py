@@ -1,5 +1,6 @@
 """One notification on its way to one subscriber."""
 
+import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -21,6 +22,10 @@ class Delivery:
     # 1 on the first try.
     attempt: int
     span: Span
+
+    @property
+    def id(self) -> str:
+        return str(uuid.uuid5(uuid.NAMESPACE_URL, f"{self.lane}/{self.position}"))
 
     @property
     def variant(self) -> str:

@@ -1,7 +1,6 @@
 """Delivery status: a record of each attempt, and what is still to be tried."""
 
 import random
-import uuid
 from collections.abc import Sequence
 
 from delivery_service.delivery import Delivery
@@ -39,6 +38,8 @@ def is_wanted(delivery: Delivery, outcome: Outcome) -> bool:
     if not isinstance(outcome, Delivered) or delivery.is_dead_letter:
         return True
     protocol, settings = delivery.target.protocol, delivery.notification.status_logging
+    if delivery.target.HasField("status_sample_rate"):
+        return random.randrange(100) < delivery.target.status_sample_rate
     if settings and (logging := settings.get(_LOGGING_KEYS.get(protocol, ""))):
         if logging.HasField("success_sample_rate"):
             return random.randrange(100) < logging.success_sample_rate
@@ -83,7 +84,7 @@ def _attempt(delivery: Delivery, outcome: Outcome, now: float) -> DeliveryAttemp
     notification = delivery.notification
     return DeliveryAttempt(
         addressee=_addressee(delivery.target, delivery.is_dead_letter),
-        delivery_id=str(uuid.uuid5(uuid.NAMESPACE_URL, f"{delivery.lane}/{delivery.position}")),
+        delivery_id=delivery.id,
         number=delivery.attempt,
         result=_RESULTS[type(outcome)],
         provider_response=outcome.detail,

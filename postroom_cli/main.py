@@ -2,7 +2,7 @@
 
 import typer
 
-from postroom_cli.commands import demo, queues, resources, run, status, topics
+from postroom_cli.commands import demo, inbox, queues, resources, run, status, topics
 from postroom_cli.failures import OneLineFailures
 
 app = typer.Typer(
@@ -35,6 +35,7 @@ topic_command = app.command(rich_help_panel="Topics")
 topic_command(topics.subscribe)
 topic_command(topics.unsubscribe)
 topic_command(topics.publish)
+app.add_typer(inbox.app, name="inbox", rich_help_panel="Topics")
 
 
 def main() -> None:

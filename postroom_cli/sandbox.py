@@ -9,7 +9,7 @@ import grpc
 
 from postroom.api.sns.v1.service_pb2_grpc import TopicServiceStub
 from postroom.api.sqs.v1.service_pb2_grpc import QueueServiceStub
-from postroom.client import Postroom
+from postroom.client import Inbox, Postroom
 from postroom.client.controls import Controls
 from postroom.kit.addresses import Addresses
 from postroom.kit.identity import DEFAULT_ACCOUNT, DEFAULT_REGION
@@ -83,6 +83,11 @@ class Sandbox(Controls):
     def client(self) -> Postroom:
         """Postroom's own Python client."""
         return self._opened.enter_context(Postroom(self.addresses))
+
+    @cached_property
+    def inbox(self) -> Inbox:
+        """The mail, texts, push notifications and chat messages that were sent."""
+        return self._opened.enter_context(Inbox(self.addresses))
 
     @cached_property
     def queues(self) -> QueueServiceStub:

@@ -8,6 +8,7 @@ from gateway_service.sns.mobile_attributes import (
     ENDPOINT_ATTRIBUTES,
     render_application,
 )
+from postroom.api.delivery.v1.route_pb2 import PLATFORM_UNSPECIFIED
 from postroom.api.sns.v1 import push_pb2 as api
 from postroom.api.sns.v1.message_pb2 import NewMessage
 from postroom.kit.errors import InvalidField
@@ -36,7 +37,9 @@ class CreatePlatformApplication(Input):
 async def create_application(request: CreatePlatformApplication, context: Context) -> Output:
     settings, _ = APPLICATION_ATTRIBUTES.parse(request.attributes)
     create = api.CreateApplicationRequest(
-        name=request.name, platform=_PLATFORMS.get(request.platform), settings=settings
+        name=request.name,
+        platform=_PLATFORMS.get(request.platform, PLATFORM_UNSPECIFIED),
+        settings=settings,
     )
     created = await context.call(context.backends.push.CreateApplication, create)
     return {"PlatformApplicationArn": created.application.arn}

@@ -11,6 +11,7 @@ A refused call raises one of the classes in `postroom.kit.errors`.
 from postroom.client.attributes import Attributes
 from postroom.client.batches import BatchFailed
 from postroom.client.client import Postroom
+from postroom.client.inbox import Inbox
 from postroom.client.messages import Message, NewMessage, PeekedMessage
 from postroom.client.queues import Depth, Queue, Redrive
 from postroom.client.topics import Subscription, Topic
@@ -22,6 +23,7 @@ __all__ = [
     "Attributes",
     "BatchFailed",
     "Depth",
+    "Inbox",
     "Message",
     "NewMessage",
     "PeekedMessage",

@@ -43,6 +43,23 @@ class Connection:
                 return
             request.page_token = page.next_page_token
 
+    def stream(
+        self,
+        method: "grpc.UnaryStreamMultiCallable[Request, Response]",
+        request: Request,
+        timeout: float | None = None,
+    ) -> Iterator[Response]:
+        """The responses of a call that streams them. It ends quietly at the timeout."""
+        with self._refusals():
+            responses = method(request, **self._options() | {"timeout": timeout})
+            try:
+                yield from responses
+            except grpc.RpcError as error:
+                if error.code() != grpc.StatusCode.DEADLINE_EXCEEDED:
+                    raise
+            finally:
+                responses.cancel()
+
     def start(
         self, method: "grpc.UnaryUnaryMultiCallable[Request, Response]", request: Request
     ) -> "grpc.Future[Response]":

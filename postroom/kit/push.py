@@ -12,7 +12,7 @@ PLATFORMS = {name.removeprefix("PLATFORM_"): number for name, number in Platform
 APPLE = (routes.PLATFORM_APNS, routes.PLATFORM_APNS_SANDBOX)
 
 # These platforms carry a JSON object, of up to so many bytes. Any other's payload is not examined.
-_JSON_BYTES = {**dict.fromkeys(APPLE, 4096), routes.PLATFORM_GCM: 4096, routes.PLATFORM_ADM: 6144}
+JSON_BYTES = {**dict.fromkeys(APPLE, 4096), routes.PLATFORM_GCM: 4096, routes.PLATFORM_ADM: 6144}
 
 
 def platform_name(platform: Platform.ValueType) -> str:
@@ -22,15 +22,15 @@ def platform_name(platform: Platform.ValueType) -> str:
 def payload_of(notification: Notification, platform: Platform.ValueType) -> str:
     """The publisher's payload for this platform, or else the plain message wrapped as one."""
     name = platform_name(platform)
-    if platform not in _JSON_BYTES:
+    if platform not in JSON_BYTES:
         return notification.variants.get(name, notification.body)
     payload = notification.variants.get(name)
     if payload is None:
         outer, inner = ("aps", "alert") if platform in APPLE else ("data", "default")
         payload = msgspec.json.encode({outer: {inner: notification.body}}).decode()
-    if (size := len(payload.encode())) > _JSON_BYTES[platform]:
+    if (size := len(payload.encode())) > JSON_BYTES[platform]:
         raise InvalidField(
-            f"must make a payload of at most {_JSON_BYTES[platform]} bytes for {name}, not {size}",
+            f"must make a payload of at most {JSON_BYTES[platform]} bytes for {name}, not {size}",
             "body",
         )
     try:

@@ -7,7 +7,6 @@ it fails any other: with a row in the history, a delivery status and the dead-le
 from collections.abc import Sequence
 
 from postroom.api.delivery.v1.notification_pb2 import PROTOCOL_APPLICATION, PROTOCOL_SMS, Target
-from postroom.api.delivery.v1.policy_pb2 import StatusLogging
 from postroom.api.delivery.v1.route_pb2 import SMS_TYPE_PROMOTIONAL, PushRoute, SmsRoute
 from postroom.kit.database import Transaction
 from postroom.kit.identity import Caller, owner_of
@@ -51,9 +50,8 @@ async def to_phones(
     )
     for target in targets:
         target.sms.CopyFrom(route)
-        if role := settings.status_role_arn:
-            rate = settings.status_sample_rate if settings.HasField("status_sample_rate") else None
-            _log_status(target, role, rate, role)
+        if settings.HasField("status_sample_rate"):
+            target.status_sample_rate = settings.status_sample_rate
         if target.endpoint in opted_out:
             target.refusal = "the number has opted out"
         elif target.endpoint not in allowed:
@@ -67,9 +65,8 @@ def to_device(target: Target, application: Application, device: Device) -> None:
             platform=application.platform, application=application.name, token=device.settings.token
         )
     )
-    if settings.success_role_arn or settings.failure_role_arn:
-        rate = settings.success_sample_rate if settings.HasField("success_sample_rate") else None
-        _log_status(target, settings.success_role_arn, rate, settings.failure_role_arn)
+    if settings.HasField("success_sample_rate"):
+        target.status_sample_rate = settings.success_sample_rate
     if not settings.enabled:
         target.refusal = "the application is disabled"
     elif not device.settings.enabled:
@@ -93,13 +90,3 @@ async def _to_devices(runtime: Runtime, targets: Sequence[Target]) -> None:
         if device.is_uninstalled and device.settings.enabled:
             async with runtime.db.transaction() as tx:
                 await devices.disable_if_uninstalled(tx, runtime, device)
-
-
-def _log_status(target: Target, success_role: str, rate: int | None, failure_role: str) -> None:
-    target.status_logging.CopyFrom(
-        StatusLogging(
-            success_role_arn=success_role or None,
-            success_sample_rate=rate,
-            failure_role_arn=failure_role or None,
-        )
-    )

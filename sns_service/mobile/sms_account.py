@@ -41,9 +41,9 @@ def checked_number(number: str) -> str:
 async def update(
     tx: Transaction, owner: Caller, changes: SmsSettings, reset: Sequence[str]
 ) -> None:
-    for field, form in _FORMS.items():
-        if changes.HasField(field) and not form.fits(getattr(changes, field)):
-            raise InvalidSetting(f"must be {form.description}", field)
+    for field, value in changes.ListFields():
+        if (form := _FORMS.get(field.name)) and not form.fits(value):
+            raise InvalidSetting(f"must be {form.description}", field.name)
     checks.known_enum_values(changes)
     checks.in_range(changes.status_sample_rate, 0, 100, "status_sample_rate", InvalidSetting)
     if changes.HasField("status_role_arn"):

@@ -270,7 +270,7 @@ class Target(_message.Message):
     SMS_FIELD_NUMBER: _builtins.int
     PUSH_FIELD_NUMBER: _builtins.int
     REFUSAL_FIELD_NUMBER: _builtins.int
-    STATUS_LOGGING_FIELD_NUMBER: _builtins.int
+    STATUS_SAMPLE_RATE_FIELD_NUMBER: _builtins.int
     subscription_arn: _builtins.str
     protocol: Global___Protocol.ValueType
     endpoint: _builtins.str
@@ -280,16 +280,16 @@ class Target(_message.Message):
     """Takes what cannot be delivered. Without one, such a message is dropped and the history says so."""
     refusal: _builtins.str
     """Why it cannot be reached, if that is known already. The delivery then fails with this cause."""
+    status_sample_rate: _builtins.int
+    """The percentage of successes that get a delivery status record, from the account's SMS settings
+    or the device's application. It overrides the topic's.
+    """
     @_builtins.property
     def delivery_policy(self) -> _policy_pb2.DeliveryPolicy: ...
     @_builtins.property
     def sms(self) -> _route_pb2.SmsRoute: ...
     @_builtins.property
     def push(self) -> _route_pb2.PushRoute: ...
-    @_builtins.property
-    def status_logging(self) -> _policy_pb2.StatusLogging:
-        """From the account's SMS settings or the device's application. It overrides the topic's."""
-
     def __init__(
         self,
         *,
@@ -302,14 +302,19 @@ class Target(_message.Message):
         sms: _route_pb2.SmsRoute | None = ...,
         push: _route_pb2.PushRoute | None = ...,
         refusal: _builtins.str = ...,
-        status_logging: _policy_pb2.StatusLogging | None = ...,
+        status_sample_rate: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["delivery_policy", b"delivery_policy", "push", b"push", "route", b"route", "sms", b"sms", "status_logging", b"status_logging"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_status_sample_rate", b"_status_sample_rate", "delivery_policy", b"delivery_policy", "push", b"push", "route", b"route", "sms", b"sms", "status_sample_rate", b"status_sample_rate"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dead_letter_queue_arn", b"dead_letter_queue_arn", "delivery_policy", b"delivery_policy", "endpoint", b"endpoint", "protocol", b"protocol", "push", b"push", "raw", b"raw", "refusal", b"refusal", "route", b"route", "sms", b"sms", "status_logging", b"status_logging", "subscription_arn", b"subscription_arn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_status_sample_rate", b"_status_sample_rate", "dead_letter_queue_arn", b"dead_letter_queue_arn", "delivery_policy", b"delivery_policy", "endpoint", b"endpoint", "protocol", b"protocol", "push", b"push", "raw", b"raw", "refusal", b"refusal", "route", b"route", "sms", b"sms", "status_sample_rate", b"status_sample_rate", "subscription_arn", b"subscription_arn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__status_sample_rate: _TypeAlias = _typing.Literal["status_sample_rate"]  # noqa: Y015
+    _WhichOneofArgType__status_sample_rate: _TypeAlias = _typing.Literal["_status_sample_rate", b"_status_sample_rate"]  # noqa: Y015
     _WhichOneofReturnType_route: _TypeAlias = _typing.Literal["sms", "push"]  # noqa: Y015
     _WhichOneofArgType_route: _TypeAlias = _typing.Literal["route", b"route"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__status_sample_rate) -> _WhichOneofReturnType__status_sample_rate | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType_route) -> _WhichOneofReturnType_route | None: ...
 
 Global___Target: _TypeAlias = Target  # noqa: Y015

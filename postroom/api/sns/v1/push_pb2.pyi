@@ -58,7 +58,9 @@ class ApplicationSettings(_message.Message):
     delivery_failure_topic: _builtins.str
     """Told when the platform rejects the token of a PublishPush."""
     success_role_arn: _builtins.str
-    """Which attempts get a delivery status record, as in StatusLogging."""
+    """The percentage of successes that get a delivery status record is 0 to 100, the default. SNS
+    needs the roles to keep such records. Postroom keeps them with or without.
+    """
     success_sample_rate: _builtins.int
     failure_role_arn: _builtins.str
     def __init__(

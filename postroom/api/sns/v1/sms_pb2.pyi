@@ -36,9 +36,9 @@ class SmsSettings(_message.Message):
     sms_type: _route_pb2.SmsType.ValueType
     """Default PROMOTIONAL."""
     status_role_arn: _builtins.str
-    """When set, attempts get delivery status records. Any ARN will do."""
+    """SNS needs a role to keep delivery status records. Postroom keeps them with or without one."""
     status_sample_rate: _builtins.int
-    """The percentage of successes that do: 0 to 100, the default."""
+    """The percentage of successes that get a record: 0 to 100, the default."""
     monthly_spend_limit: _builtins.str
     """Postroom charges nothing for a text, so these two are kept and returned, and do nothing more.
     US dollars as a decimal number, default "1".
