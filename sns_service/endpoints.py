@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from postroom.api.delivery.v1 import notification_pb2 as protocols
 from postroom.api.delivery.v1.notification_pb2 import Protocol
 from postroom.kit.arns import Arn
+from postroom.kit.chat import chat_kind
 from postroom.kit.errors import InvalidField
 
 HTTP = (protocols.PROTOCOL_HTTP, protocols.PROTOCOL_HTTPS)
@@ -64,7 +65,7 @@ def is_fifo_queue(protocol: Protocol.ValueType, endpoint: str) -> bool:
 def needs_confirmation(protocol: Protocol.ValueType, endpoint: str, subscriber: str) -> bool:
     if protocol == protocols.PROTOCOL_SQS:
         return Arn.parse(endpoint).account != subscriber
-    return protocol in HTTP or protocol in EMAIL
+    return (protocol in HTTP and not chat_kind(endpoint)) or protocol in EMAIL
 
 
 def _has_a_host(url: str) -> bool:
