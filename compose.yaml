@@ -7,6 +7,8 @@ x-service: &service
   restart: unless-stopped
   environment:
     POSTROOM_HOST: 0.0.0.0
+    # Safe because the ports below are published on 127.0.0.1 only.
+    POSTROOM_NO_AUTH: "true"
     POSTROOM_GATEWAY_ADDRESS: gateway:4566
     POSTROOM_CONSOLE_ADDRESS: console:4567
     POSTROOM_SNS_ADDRESS: sns:4568

@@ -4,9 +4,12 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
 from typing import Any
 
 import uvicorn
+
+from postroom.kit.security import tls
 
 _GRACE_AT_STOP = 3
 # Longer than the minute for which SDKs keep an idle connection, so that the client closes first.
@@ -26,12 +29,16 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 @asynccontextmanager
-async def serve_http(host: str, port: int, app: Callable[..., Any]) -> AsyncIterator[None]:
+async def serve_http(
+    host: str, port: int, app: Callable[..., Any], tls_dir: Path | None
+) -> AsyncIterator[None]:
     config = uvicorn.Config(
         app,
         interface="asgi3",
         http="httptools",
         ws="none",
+        ssl_certfile=tls_dir / tls.CERTIFICATE if tls_dir else None,
+        ssl_keyfile=tls_dir / tls.KEY if tls_dir else None,
         lifespan="off",
         log_config=None,
         access_log=False,

@@ -20,5 +20,5 @@ async def serve(process: Process) -> AsyncIterator[None]:
         ThreadPoolExecutor(1, "trace-store") as store_thread,
     ):
         app = Routes(store, store_thread).app
-        async with serve_http(options.host, options.port_of("console"), app):
+        async with serve_http(options.host, options.port_of("console"), app, options.tls_dir):
             yield

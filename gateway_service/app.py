@@ -27,6 +27,7 @@ _BEGINS_A_TRACE = frozenset(("SendMessage", "SendMessageBatch", "Publish", "Publ
 class Gateway:
     def __init__(self, process: Process) -> None:
         self.backends = Backends(process)
+        self._door = callers.Door(process.authenticator.principals)
         self._pages = Pages(process, self.backends)
         self._tracer = process.tracer("gateway")
 
@@ -36,8 +37,9 @@ class Gateway:
         target = request.header(b"x-amz-target")
         protocol = JsonProtocol(request, target) if target else QueryProtocol(request)
         try:
+            verified_scope = self._door.check(request)
             action, action_input = protocol.read(request.body)
-            context = self._context(request, protocol, action)
+            context = self._context(request, protocol, action, verified_scope)
             with context.span:
                 output = await action.handler(action_input, context)
             return protocol.reply(action, output, request.id)
@@ -50,8 +52,12 @@ class Gateway:
             failure = Internal("the gateway failed unexpectedly; its log has the details")
             return protocol.refuse(protocol.api.translate(failure), request.id)
 
-    def _context(self, request: Request, protocol: Protocol, action: Action) -> Context:
-        caller = callers.caller_of(protocol.credential_scope)
+    def _context(
+        self, request: Request, protocol: Protocol, action: Action, verified_scope: str | None
+    ) -> Context:
+        caller, is_signed = self._door.admit(
+            request, verified_scope, protocol.credential_scope, protocol.api.name, action.name
+        )
         span, aws_trace_header = _trace_of(request)
         if span.sampled or action.name in _BEGINS_A_TRACE:
             name = f"{protocol.api.name.upper()}.{action.name}"
@@ -59,7 +65,6 @@ class Gateway:
             span.set(
                 {"rpc.system.name": "aws-api", "rpc.method": name, "aws.request_id": request.id}
             )
-        is_signed = bool(protocol.credential_scope)
         return Context(self.backends, request, caller, is_signed, span, aws_trace_header)
 
 

@@ -1,8 +1,17 @@
-"""Who a request is from, going by the credentials that it names. They are not verified."""
+"""Who a request is from, and whether it is let in."""
 
+from dataclasses import replace
 from functools import lru_cache
 
+from gateway_service import browsers, signatures
+from gateway_service.errors import AwsError
+from gateway_service.http import Request
+from postroom.kit.errors import AccessDenied
 from postroom.kit.identity import ACCOUNT, DEFAULT_ACCOUNT, DEFAULT_REGION, Caller, checked_caller
+from postroom.kit.security.principals import Principal
+
+# These arrive as links in messages. The token or the subscription's id is the permission.
+LINK_ACTIONS = ("ConfirmSubscription", "Unsubscribe")
 
 
 def scope_in(authorization: str) -> str:
@@ -10,10 +19,54 @@ def scope_in(authorization: str) -> str:
     return authorization.partition("Credential=")[2].partition(",")[0]
 
 
-@lru_cache(maxsize=256)
-def caller_of(scope: str) -> Caller:
-    """A twelve-digit access key is taken as the account, so that labs can play several."""
-    parts = scope.rsplit("/", 4)
-    key, region = (parts[0], parts[2]) if len(parts) == 5 else (scope, "")
-    account = key if ACCOUNT.fullmatch(key) else DEFAULT_ACCOUNT
-    return checked_caller(account, region or DEFAULT_REGION)
+class Door:
+    """A request is checked before it is decoded, and admitted once its action is known."""
+
+    def __init__(self, principals: dict[str, Principal]) -> None:
+        self._principals = principals
+        self._caller_of = lru_cache(maxsize=256)(self._look_up)
+
+    def check(self, request: Request) -> str | None:
+        """The scope of a signature that has been verified."""
+        if not self._principals:
+            return None
+        scope = signatures.verified_scope(request, self._principals)
+        if scope is None and (request.method != b"GET" or request.header(b"x-amz-target")):
+            raise _unsigned()
+        return scope
+
+    def admit(
+        self, request: Request, verified: str | None, claimed: str, api: str, action: str
+    ) -> tuple[Caller, bool]:
+        """The caller, and whether it signed."""
+        if verified:
+            if verified.split("/")[3] != api:
+                raise signatures.mismatch(f"the request must be signed for the service {api}")
+            return self._caller_of(verified, request.client_ip), True
+        is_link = request.method == b"GET" and action in LINK_ACTIONS
+        if is_link and (self._principals or not claimed or browsers.may_be_from_a_page(request)):
+            return Caller(), False
+        if self._principals:
+            raise _unsigned()
+        if browsers.may_be_from_a_page(request):
+            raise AccessDenied(
+                "a web page could have sent this: use POST with no Origin header, as SDKs do"
+            )
+        return self._caller_of(claimed, request.client_ip), bool(claimed)
+
+    def _look_up(self, scope: str, client_ip: str) -> Caller:
+        parts = scope.rsplit("/", 4)
+        key, region = (parts[0], parts[2]) if len(parts) == 5 else (scope, "")
+        # On an open server a twelve-digit key is taken as the account, so labs can play several.
+        account = key if ACCOUNT.fullmatch(key) else DEFAULT_ACCOUNT
+        caller = checked_caller(account, region or DEFAULT_REGION)
+        if self._principals:
+            caller = replace(self._principals[key].caller, region=caller.region)
+        return replace(caller, source_ip=client_ip)
+
+
+def _unsigned() -> AwsError:
+    problem = "this server has credentials, so a request must be signed"
+    return AwsError(
+        "MissingAuthenticationToken", problem, 403, "MissingAuthenticationTokenException"
+    )

@@ -54,6 +54,7 @@ class Connection(asyncio.Protocol):
 
     def connection_made(self, transport: Any) -> None:
         self._transport: asyncio.Transport = transport
+        self._client_ip = str((transport.get_extra_info("peername") or [""])[0])
         self._registry.add(self)
 
     def connection_lost(self, error: Exception | None) -> None:
@@ -123,7 +124,14 @@ class Connection(asyncio.Protocol):
         path, _, query = self._url.partition(b"?")
         method, decoded = self._parser.get_method(), unquote(path.decode("latin-1"))
         return Request(
-            new_message_id(), method, decoded, query, self._headers, content, self._disconnected
+            new_message_id(),
+            method,
+            decoded,
+            query,
+            self._headers,
+            content,
+            self._client_ip,
+            self._disconnected,
         )
 
     def _enqueue(self, item: Request | Response, last: bool) -> None:
@@ -149,9 +157,11 @@ class Connection(asyncio.Protocol):
         self.answering, self.quiet_since = None, time.monotonic()
         if not self._transport.is_closing():
             self._transport.resume_reading()
-            if self._is_ending:
+            if self._is_ending and self._transport.can_write_eof():
                 # Closing outright while the client is still sending could destroy the reply.
                 self._transport.write_eof()
+            elif self._is_ending:
+                self._transport.close()
 
     def _write(self, response: Response, request: Request | None) -> None:
         status, content_type, body, headers = response

@@ -47,7 +47,8 @@ class Context:
     @property
     def base_url(self) -> str:
         """The gateway as this caller reaches it, through whatever containers and mapped ports."""
-        return f"http://{self.http.header(b'host') or self.backends.options.addresses.gateway}"
+        addresses = self.backends.options.addresses
+        return f"{addresses.scheme}://{self.http.header(b'host') or addresses.gateway}"
 
     async def call(self, method: Callable[..., Awaitable[Result]], request: object) -> Result:
         try:

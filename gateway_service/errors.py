@@ -75,6 +75,7 @@ CODES: dict[type[PostroomError], Codes] = {
     errors.AccessDenied: Codes(
         Code("AccessDenied", 403, "AccessDeniedException"), Code("AuthorizationError", 403)
     ),
+    errors.Unauthenticated: Codes(Code("InvalidSecurity", 403), Code("InvalidSecurity", 403)),
     errors.OverLimit: Codes(Code("OverLimit", 403), _BAD_PARAMETER),
     errors.TooManyTags: Codes(_BAD_VALUE, Code("TagLimitExceeded")),
     errors.TooManyFilters: Codes(_BAD_VALUE, Code("FilterPolicyLimitExceeded", 403)),

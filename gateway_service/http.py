@@ -22,6 +22,7 @@ class Request:
     headers: dict[bytes, bytes]
     # None if it was past the limit, and so was not kept.
     content: bytes | None
+    client_ip: str
     # Done once the client has hung up.
     disconnected: asyncio.Future[None]
 

@@ -1,7 +1,6 @@
 """The two things on the gateway's port that are not AWS actions."""
 
 import asyncio
-import http.client
 
 import grpc
 
@@ -10,6 +9,7 @@ from gateway_service.http import Response, text_response
 from postroom.api.admin.v1.service_pb2 import GetClockRequest
 from postroom.api.admin.v1.service_pb2_grpc import AdminServiceStub
 from postroom.api.delivery.v1.service_pb2 import GetSigningCertificateRequest
+from postroom.kit import fetching
 from postroom.kit.process import Process
 
 _PATIENCE = 2
@@ -45,16 +45,13 @@ class Pages:
         return True
 
     def _console_answers(self) -> bool:
-        connection = http.client.HTTPConnection(
-            self._backends.options.addresses.console, timeout=_PATIENCE
-        )
         try:
-            connection.request("GET", "/healthz")
-            return connection.getresponse().status == 200
-        except (OSError, http.client.HTTPException):
+            status, _ = fetching.fetch(
+                self._backends.options.addresses, "console", "/healthz", _PATIENCE
+            )
+        except fetching.FAILURES:
             return False
-        finally:
-            connection.close()
+        return status == 200
 
     async def _certificate(self, file_name: str) -> Response:
         try:

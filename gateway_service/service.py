@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from gateway_service.app import Gateway
 from gateway_service.connection import Connection
 from postroom.kit.process import Process
+from postroom.kit.security import tls
 
 # For a connection to begin its next request, and for a request to arrive in full. It is longer
 # than the minute for which SDKs keep an idle connection, so that the client closes first.
@@ -24,6 +25,7 @@ async def serve(process: Process) -> AsyncIterator[None]:
         options.host,
         options.port_of("gateway"),
         backlog=4096,
+        ssl=tls.for_http(options.tls_dir) if options.tls_dir else None,
     )
     reaper = asyncio.create_task(_close_quiet_connections(connections))
     try:

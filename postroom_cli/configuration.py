@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from delivery_service.providers import Providers
 from postroom.kit import config
 from postroom.kit.identity import Caller
+from postroom.kit.security.principals import PrincipalTables, load_principals
 from postroom_cli.resources.tables import Resources
 
 if TYPE_CHECKING:
@@ -14,8 +15,9 @@ if TYPE_CHECKING:
 
 def check(path: Path, default_owner: Caller | None = None) -> "Declarations | None":
     """Raise ConfigError for any mistake in the file. Gives its resources, if it declares any."""
-    config.refuse_other_tables(path, Resources, Providers)
+    config.refuse_other_tables(path, Resources, Providers, PrincipalTables)
     config.load(path, Providers)
+    load_principals(path)
     file = config.load(path, Resources)
     if file == Resources():
         return None

@@ -2,7 +2,7 @@
 
 import typer
 
-from postroom_cli.commands import demo, inbox, queues, resources, run, status, topics
+from postroom_cli.commands import demo, inbox, queues, resources, run, security, status, topics
 from postroom_cli.failures import OneLineFailures
 
 app = typer.Typer(
@@ -18,6 +18,8 @@ server_command(run.up)
 server_command(run.serve)
 server_command(status.status)
 server_command(demo.demo)
+server_command(security.ca)
+server_command(security.rotate_key)
 
 app.command("list", rich_help_panel="Resources")(resources.list_resources)
 app.command(rich_help_panel="Resources")(resources.apply)

@@ -13,7 +13,7 @@ from postroom.client import Inbox, Postroom
 from postroom.client.controls import Controls
 from postroom.kit.addresses import Addresses
 from postroom.kit.identity import DEFAULT_ACCOUNT, DEFAULT_REGION
-from postroom.kit.rpc.channels import CHANNEL_OPTIONS
+from postroom.kit.rpc.channels import open_channel
 from postroom_cli import configuration
 
 
@@ -92,12 +92,12 @@ class Sandbox(Controls):
     @cached_property
     def queues(self) -> QueueServiceStub:
         """A generated gRPC stub."""
-        return QueueServiceStub(self._channel(self.addresses.sqs))
+        return QueueServiceStub(self._channel("sqs"))
 
     @cached_property
     def topics(self) -> TopicServiceStub:
         """A generated gRPC stub."""
-        return TopicServiceStub(self._channel(self.addresses.sns))
+        return TopicServiceStub(self._channel("sns"))
 
     @property
     def environment(self) -> dict[str, str]:
@@ -111,5 +111,5 @@ class Sandbox(Controls):
             "AWS_EC2_METADATA_DISABLED": "true",
         }
 
-    def _channel(self, address: str) -> grpc.Channel:
-        return self._opened.enter_context(grpc.insecure_channel(address, CHANNEL_OPTIONS))
+    def _channel(self, service: str) -> grpc.Channel:
+        return self._opened.enter_context(open_channel(self.addresses, service))

@@ -1,32 +1,29 @@
 """Reading a trace back from the console."""
 
-import http.client
 import time
 from collections import Counter
-from contextlib import closing
+from http import HTTPStatus
 
 import msgspec
 
 from console_service.views import SpanView, TraceView
+from postroom.kit.addresses import Addresses
+from postroom.kit.fetching import fetch
 
 _PATIENCE = 10
 
 
-def read_trace(console_address: str, trace_id: str) -> list[SpanView]:
+def read_trace(addresses: Addresses, trace_id: str) -> list[SpanView]:
     """The spans that the store holds now, which may be none."""
-    with closing(http.client.HTTPConnection(console_address, timeout=_PATIENCE)) as console:
-        console.request("GET", f"/api/traces/{trace_id}")
-        response = console.getresponse()
-        if response.status != http.client.OK:
-            return []
-        return msgspec.json.decode(response.read(), type=TraceView).spans
+    status, body = fetch(addresses, "console", f"/api/traces/{trace_id}", _PATIENCE)
+    return msgspec.json.decode(body, type=TraceView).spans if status == HTTPStatus.OK else []
 
 
-def read_finished_trace(console_address: str, trace_id: str) -> list[SpanView]:
+def read_finished_trace(addresses: Addresses, trace_id: str) -> list[SpanView]:
     """Each process exports in its own time, so wait a little for the spans still on their way."""
     deadline = time.monotonic() + _PATIENCE
     while True:
-        spans = read_trace(console_address, trace_id)
+        spans = read_trace(addresses, trace_id)
         if _is_whole(spans) or time.monotonic() > deadline:
             return spans
         time.sleep(0.05)

@@ -48,6 +48,7 @@ async def open_topic(
         identity,
         topic.settings.access_policy,
         strict=runtime.options.strict,
+        over_tls=runtime.options.addresses.tls,
         context={**tags.as_condition_keys(topic.tags), **(context or {})},
     )
     return topic
@@ -71,13 +72,14 @@ async def find_subscription(
 
 
 async def open_subscription(
-    tx: Transaction, runtime: Runtime, caller: Caller, arn: str
+    tx: Transaction, runtime: Runtime, caller: Caller, arn: str, action: str
 ) -> tuple[Topic, Stored]:
     found = await find_subscription(tx, runtime, caller, arn)
     if found is None:
         raise NotFound(f"there is no subscription {quoted(arn)}")
     if not is_an_owner(caller, *found):
         raise AccessDenied(f"{caller.principal} owns neither the subscription nor its topic")
+    policy.authorize_in_own_account(caller, f"sns:{action}", found[0].name)
     return found
 
 

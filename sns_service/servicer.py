@@ -172,7 +172,11 @@ class TopicServicer:
     ) -> api.GetSubscriptionResponse:
         async with self._runtime.db.transaction() as tx:
             topic, stored = await access.open_subscription(
-                tx, self._runtime, call.caller, request.subscription_arn
+                tx,
+                self._runtime,
+                call.caller,
+                request.subscription_arn,
+                "GetSubscriptionAttributes",
             )
         response = api.GetSubscriptionResponse(subscription=stored.record)
         if stored.record.protocol in endpoints.HTTP:
@@ -188,7 +192,11 @@ class TopicServicer:
     ) -> api.UpdateSubscriptionResponse:
         async with self._runtime.db.transaction() as tx:
             topic, stored = await access.open_subscription(
-                tx, self._runtime, call.caller, request.subscription_arn
+                tx,
+                self._runtime,
+                call.caller,
+                request.subscription_arn,
+                "SetSubscriptionAttributes",
             )
             await subscriptions.update(
                 tx, self._runtime, topic, stored, request.settings, request.reset_mask.paths
@@ -216,6 +224,7 @@ class TopicServicer:
                 )
                 found = await subscription_store.of_topic(tx, now, topic.id, after, pager.limit)
             else:
+                policy.authorize_in_own_account(caller, "sns:ListSubscriptions")
                 found = await subscription_store.of_owner(
                     tx, now, caller.region, caller.account, after, pager.limit
                 )

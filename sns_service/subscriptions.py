@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from postroom.api.delivery.v1.notification_pb2 import PROTOCOL_APPLICATION, Notification
 from postroom.api.sns.v1 import service_pb2 as api
 from postroom.api.sns.v1.subscription_pb2 import Subscription, SubscriptionSettings
+from postroom.kit import policy
 from postroom.kit.database import Transaction
 from postroom.kit.errors import AccessDenied, AlreadyExists, InvalidField
 from postroom.kit.protocols import protocol_name
@@ -112,6 +113,8 @@ async def unsubscribe(
         return
     topic, subscription = found
     record = subscription.record
+    if not request.by_link:
+        policy.authorize_in_own_account(call.caller, "sns:Unsubscribe", topic.name)
     by_an_owner = not request.by_link and access.is_an_owner(call.caller, topic, subscription)
     if record.authenticate_on_unsubscribe and not by_an_owner:
         raise AccessDenied("only its owner or its topic's owner can end this subscription")

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from postroom.api.sns.v1 import topic_pb2
 from postroom.api.sns.v1.topic_pb2 import TopicSettings
-from postroom.kit import tags
+from postroom.kit import policy, tags
 from postroom.kit.arns import Arn
 from postroom.kit.clock import to_timestamp
 from postroom.kit.database import Transaction
@@ -37,6 +37,7 @@ async def create(
 ) -> Topic:
     check_name(name)
     identity = Arn("sns", caller.region, caller.account, name)
+    policy.authorize_in_own_account(caller, "sns:CreateTopic", name)
     stored_tags = tags.with_tags(tags.NONE, new_tags)
     while (existing := await topics.lock(tx, str(identity))) is None:
         settings = topic_settings.initial(identity, requested)

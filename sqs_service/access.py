@@ -44,6 +44,7 @@ async def open_queue(
         identity,
         queue.behaviour.access_policy,
         strict=runtime.options.strict,
+        over_tls=runtime.options.addresses.tls,
         context=tags.as_condition_keys(queue.tags),
     )
     return queue

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from postroom.api.sqs.v1 import queue_pb2
 from postroom.api.sqs.v1.queue_pb2 import QueueSettings
-from postroom.kit import tags
+from postroom.kit import policy, tags
 from postroom.kit.arns import Arn
 from postroom.kit.clock import to_timestamp
 from postroom.kit.database import Transaction
@@ -37,6 +37,7 @@ async def create(
 ) -> Queue:
     check_name(name)
     identity = Arn("sqs", caller.region, caller.account, name)
+    policy.authorize_in_own_account(caller, "sqs:CreateQueue", name)
     stored_tags = tags.with_tags(tags.NONE, new_tags)
     queue = await queues.find(tx, identity)
     if queue is None:

@@ -1,5 +1,6 @@
 """Where an application starts: connecting, and making or finding queues and topics."""
 
+from pathlib import Path
 from typing import Self
 
 from opentelemetry import trace
@@ -31,13 +32,15 @@ class Postroom:
         *,
         region: str = DEFAULT_REGION,
         account: str = DEFAULT_ACCOUNT,
+        token: str | None = None,
+        ca_file: str | Path | None = None,
         tracer_provider: trace.TracerProvider | None = None,
     ) -> None:
-        addresses = Addresses.find(endpoint)
+        addresses = Addresses.find(endpoint).using(token, ca_file)
         caller = checked_caller(account, region)
         tracer = trace.get_tracer("postroom.client", tracer_provider=tracer_provider)
-        self._sqs = Connection(addresses.sqs, caller, tracer)
-        self._sns = Connection(addresses.sns, caller, tracer)
+        self._sqs = Connection(addresses, "sqs", caller, tracer)
+        self._sns = Connection(addresses, "sns", caller, tracer)
         self._sqs_stub = QueueServiceStub(self._sqs.channel)
         self._sns_stub = TopicServiceStub(self._sns.channel)
 

@@ -8,9 +8,10 @@ import grpc
 from opentelemetry.trace import Tracer
 
 from postroom.client.tracing import current_trace_metadata
+from postroom.kit.addresses import Addresses
 from postroom.kit.errors import PostroomError, Unavailable
 from postroom.kit.identity import Caller
-from postroom.kit.rpc.channels import CHANNEL_OPTIONS
+from postroom.kit.rpc.channels import bearer, open_channel
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")
@@ -20,11 +21,11 @@ _DEADLINE = 45
 
 
 class Connection:
-    def __init__(self, address: str, caller: Caller, tracer: Tracer) -> None:
-        self.channel = grpc.insecure_channel(address, CHANNEL_OPTIONS)
+    def __init__(self, addresses: Addresses, service: str, caller: Caller, tracer: Tracer) -> None:
+        self.channel = open_channel(addresses, service)
         self.tracer = tracer
-        self._address = address
-        self._caller = caller
+        self._address = addresses.by_service[service]
+        self._identity = caller.metadata + bearer(addresses.token)
 
     def call(
         self, method: "grpc.UnaryUnaryMultiCallable[Request, Response]", request: Request
@@ -71,7 +72,7 @@ class Connection:
             return call.result()
 
     def _options(self) -> dict[str, Any]:
-        return {"timeout": _DEADLINE, "metadata": self._caller.metadata + current_trace_metadata()}
+        return {"timeout": _DEADLINE, "metadata": self._identity + current_trace_metadata()}
 
     @contextmanager
     def _refusals(self) -> Iterator[None]:

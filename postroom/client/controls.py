@@ -20,8 +20,8 @@ class Controls:
         addresses = Addresses.find(endpoint)
         # In the order that messages flow.
         connections = [
-            Connection(address, Caller(), NoOpTracer())
-            for address in (addresses.sns, addresses.delivery, addresses.sqs)
+            Connection(addresses, service, Caller(), NoOpTracer())
+            for service in ("sns", "delivery", "sqs")
         ]
         self._services = [(each, AdminServiceStub(each.channel)) for each in connections]
 

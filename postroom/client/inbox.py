@@ -38,8 +38,8 @@ class Inbox:
         account: str = DEFAULT_ACCOUNT,
     ) -> None:
         addresses, caller = Addresses.find(endpoint), checked_caller(account, region)
-        self._delivery = Connection(addresses.delivery, caller, NoOpTracer())
-        self._sns = Connection(addresses.sns, caller, NoOpTracer())
+        self._delivery = Connection(addresses, "delivery", caller, NoOpTracer())
+        self._sns = Connection(addresses, "sns", caller, NoOpTracer())
         self._stub = InboxServiceStub(self._delivery.channel)
         self._is_closed = False
 

@@ -18,12 +18,12 @@ from postroom.kit.identity import Metadata
 _W3C = TraceContextTextMapPropagator()
 
 
-def trace_to_console(service_name: str, endpoint: str | None = None) -> None:
+def trace_to_console(service_name: str, endpoint: str | Addresses | None = None) -> None:
     """Send this process's spans to the console. Call it once; the last are sent at exit."""
     # Only here is the SDK needed, so an application that does not trace never loads it.
     from postroom.kit.telemetry.export import Telemetry
 
-    telemetry = Telemetry(Addresses.find(endpoint).console_url)
+    telemetry = Telemetry(Addresses.find(endpoint))
     trace.set_tracer_provider(telemetry.provider(service_name))
     atexit.register(telemetry.close)
 

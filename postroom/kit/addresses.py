@@ -1,7 +1,8 @@
-"""Where the services are. One port number, N, places them all."""
+"""Where the services are, and what it takes to reach them. One port number, N, places them all."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from urllib.parse import urlsplit
 
 DEFAULT_PORT = 4566
@@ -15,45 +16,88 @@ def host_and_port(host: str, port: int) -> str:
 
 @dataclass(frozen=True)
 class Addresses:
-    """The "host:port" of each service."""
-
+    # The "host:port" of each service.
     gateway: str
     console: str
     sns: str
     sqs: str
     delivery: str
 
+    tls: bool = False
+    # The authority that signed the server's certificate, unless the system knows it already.
+    ca_file: Path | None = None
+    # For a server that has credentials: "<access key>:<secret key>".
+    token: str = field(default="", repr=False)
+
     @classmethod
     def beside(cls, host: str, port: int) -> "Addresses":
         """Services on one host, with the gateway on `port`."""
-        return cls(**{name: host_and_port(host, port + by) for name, by in PORT_OFFSETS.items()})
+        return cls._of({name: host_and_port(host, port + by) for name, by in PORT_OFFSETS.items()})
+
+    @classmethod
+    def _of(cls, places: dict[str, str], tls: bool = False) -> "Addresses":
+        return cls(
+            places["gateway"],
+            places["console"],
+            places["sns"],
+            places["sqs"],
+            places["delivery"],
+            tls,
+        )
 
     @classmethod
     def find(cls, endpoint: "str | Addresses | None" = None) -> "Addresses":
         """Services beside an endpoint, by default POSTROOM_ENDPOINT's.
 
         A variable such as POSTROOM_SQS_ADDRESS names a service that is somewhere else, as each
-        is under Compose.
+        is under Compose. POSTROOM_TOKEN and POSTROOM_CA_FILE give the rest.
         """
         if isinstance(endpoint, Addresses):
             return endpoint
         endpoint = endpoint or os.environ.get("POSTROOM_ENDPOINT") or DEFAULT_ENDPOINT
         url = urlsplit(endpoint)
-        if url.scheme != "http" or not url.hostname:
+        if url.scheme not in ("http", "https") or not url.hostname:
             raise ValueError(f"an endpoint looks like {DEFAULT_ENDPOINT}, not {endpoint!r}")
-        beside = vars(cls.beside(url.hostname, url.port or DEFAULT_PORT))
-        return cls(
-            **{
-                name: os.environ.get(f"POSTROOM_{name.upper()}_ADDRESS") or address
-                for name, address in beside.items()
-            }
+        beside = cls.beside(url.hostname, url.port or DEFAULT_PORT).by_service
+        places = {
+            name: os.environ.get(f"POSTROOM_{name.upper()}_ADDRESS") or beside[name]
+            for name in beside
+        }
+        return cls._of(places, tls=url.scheme == "https").using(
+            os.environ.get("POSTROOM_TOKEN"), os.environ.get("POSTROOM_CA_FILE")
         )
+
+    def using(self, token: str | None = None, ca_file: str | Path | None = None) -> "Addresses":
+        """These addresses with another token or authority, where one is given."""
+        if token and not (token.isascii() and token.isprintable()):
+            raise ValueError("a token is printable ASCII: <access key>:<secret key>")
+        return replace(
+            self, token=token or self.token, ca_file=Path(ca_file) if ca_file else self.ca_file
+        )
+
+    @property
+    def by_service(self) -> dict[str, str]:
+        return {name: getattr(self, name) for name in PORT_OFFSETS}
+
+    @property
+    def scheme(self) -> str:
+        return "https" if self.tls else "http"
 
     @property
     def endpoint(self) -> str:
         """The URL that AWS clients are given."""
-        return f"http://{self.gateway}"
+        return f"{self.scheme}://{self.gateway}"
 
     @property
     def console_url(self) -> str:
-        return f"http://{self.console}"
+        return f"{self.scheme}://{self.console}"
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The variables with which `find`, in another process, gives these."""
+        return {
+            "POSTROOM_ENDPOINT": self.endpoint,
+            "POSTROOM_TOKEN": self.token,
+            "POSTROOM_CA_FILE": str(self.ca_file.absolute() if self.ca_file else ""),
+            **{f"POSTROOM_{name.upper()}_ADDRESS": each for name, each in self.by_service.items()},
+        }

@@ -8,7 +8,7 @@ from postroom.kit.clock import DAY, to_duration, to_seconds
 from postroom.kit.database.schema import table_names
 from postroom.kit.errors import AccessDenied, InvalidField
 from postroom.kit.rpc import Call
-from postroom.kit.runtime import Runtime
+from postroom.kit.runtime import Runtime, packages_of
 from postroom.kit.scheduler import Background
 
 _MAX_OFFSET = 36_500 * DAY
@@ -51,7 +51,9 @@ class AdminServicer:
     async def reset(self, request: api.ResetRequest, call: Call) -> api.ResetResponse:
         if not self._runtime.options.allow_reset:
             raise AccessDenied("this server was not started with --allow-reset")
-        tables = [name for package in self._runtime.packages for name in table_names(package)]
+        tables = [
+            name for package in packages_of(self._runtime.service) for name in table_names(package)
+        ]
         tables.remove("service_state")
         async with self._runtime.db.transaction() as tx:
             for table in tables:

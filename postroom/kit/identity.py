@@ -14,6 +14,9 @@ SNS_PRINCIPAL = "sns.amazonaws.com"
 ACCOUNT = re.compile(r"[0-9]{12}")
 REGION = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 
+# The server adds this to a call's metadata. With its space, no caller could send it.
+PEER_IP = "peer ip"
+
 Metadata = tuple[tuple[str, str], ...]
 
 
@@ -24,18 +27,27 @@ class Caller:
     # Set when an AWS service acts for one of the account's resources, as SNS does for a topic.
     service: str = ""
     source_arn: str = ""
+    # Set for a user. A caller that is neither a user nor a service is the account's root.
+    user: str = ""
+    identity_policy: str = ""
+    # Set once the caller has proved who it is.
+    access_key: str = ""
+    source_ip: str = ""
 
     @cached_property
     def principal(self) -> str:
-        return self.service or f"arn:aws:iam::{self.account}:root"
+        name = f"user/{self.user}" if self.user else "root"
+        return self.service or f"arn:aws:iam::{self.account}:{name}"
 
     @cached_property
     def metadata(self) -> Metadata:
         pairs = (
-            ("postroom-account", self.account),
+            ("postroom-account", "" if self.account == DEFAULT_ACCOUNT else self.account),
             ("postroom-region", self.region),
             ("postroom-service", self.service),
             ("postroom-source-arn", self.source_arn),
+            ("postroom-access-key", self.access_key),
+            ("postroom-source-ip", self.source_ip),
         )
         return tuple(pair for pair in pairs if pair[1])
 
@@ -46,6 +58,7 @@ class Caller:
             metadata.get("postroom-region", DEFAULT_REGION),
             metadata.get("postroom-service", ""),
             metadata.get("postroom-source-arn", ""),
+            metadata.get("postroom-source-ip") or metadata.get(PEER_IP, ""),
         )
 
 
@@ -55,9 +68,11 @@ def owner_of(arn: str) -> Caller:
 
 
 @lru_cache(maxsize=256)
-def checked_caller(account: str, region: str, service: str = "", source_arn: str = "") -> Caller:
+def checked_caller(
+    account: str, region: str, service: str = "", source_arn: str = "", source_ip: str = ""
+) -> Caller:
     if not ACCOUNT.fullmatch(account):
         raise InvalidField(f"must be 12 digits, not {quoted(account)}", "account")
     if not REGION.fullmatch(region):
         raise InvalidField(f"must be a name such as us-east-1, not {quoted(region)}", "region")
-    return Caller(account, region, service, source_arn)
+    return Caller(account, region, service, source_arn, source_ip=source_ip)

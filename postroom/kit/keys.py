@@ -1,10 +1,15 @@
-"""The secret that seals payloads at rest and signs what is handed out, such as receipts."""
+"""The secrets that seal payloads at rest and sign what is handed out, such as receipts.
+
+The key file has a secret on each line. Rotating adds a line: the last secret seals from then on,
+and the earlier ones still open what they sealed.
+"""
 
 import binascii
 import hashlib
 import hmac
 import os
 import tempfile
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -14,39 +19,43 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from postroom.kit.errors import StartupError
 
 _SECRET_BYTES = 32
-_KEY_ID_BYTES = 8
+_FINGERPRINT_BYTES = 6
+# A secret's fingerprint, and then as much again to stand for the name of a key made from it.
+_KEY_ID_BYTES = 2 * _FINGERPRINT_BYTES
 _NONCE_BYTES = 12
 _MAC_BYTES = 16
 
 
 class Keys:
-    def __init__(self, secret: bytes) -> None:
-        self._secret = secret
-        self._mac_key = self._derive(b"mac")
-        self._cipher = lru_cache(maxsize=256)(lambda key_id: AESGCM(self._derive(b"seal" + key_id)))
-        self._key_id = lru_cache(maxsize=256)(
-            lambda name: self._derive(b"name" + name.encode())[:_KEY_ID_BYTES]
-        )
-        # Safe to store. It lets a database tell that it is being opened with the wrong secret.
-        self.fingerprint = self._derive(b"fingerprint")[:8]
+    def __init__(self, *secrets: bytes) -> None:
+        self._secrets = {
+            _derive(each, b"fingerprint")[:_FINGERPRINT_BYTES]: each for each in secrets
+        }
+        # Safe to store. They let a database tell that a secret which it needs is missing.
+        self.fingerprints = list(self._secrets)
+        # From the first secret, so that a rotation spoils no receipt or confirmation link.
+        self._mac_key = _derive(secrets[0], b"mac")
+        self._key_id = lru_cache(maxsize=256)(self._make_key_id)
+        self._cipher = lru_cache(maxsize=256)(self._make_cipher)
 
     @classmethod
     def load(cls, path: Path) -> "Keys":
         """Read the key file, making it first if there is none."""
         try:
             if not path.exists():
-                _create(path)
-            secret = bytes.fromhex(path.read_text("utf-8-sig"))
+                # Linking it into place means that services starting together agree on one.
+                with suppress(FileExistsError):
+                    _write(path, [os.urandom(_SECRET_BYTES)], os.link)
+            return cls(*_read(path))
         except OSError as error:
             raise StartupError(f"Cannot use the key file {path}: {error.strerror}.") from None
-        except ValueError:
-            secret = b""
-        if len(secret) != _SECRET_BYTES:
-            raise StartupError(f"{path} is not a key file: it should hold 64 hexadecimal digits.")
-        return cls(secret)
 
-    def _derive(self, purpose: bytes) -> bytes:
-        return hmac.digest(self._secret, purpose, "sha256")
+    def _make_key_id(self, name: str) -> bytes:
+        newest = self.fingerprints[-1]
+        return (newest + _derive(self._secrets[newest], b"name" + name.encode()))[:_KEY_ID_BYTES]
+
+    def _make_cipher(self, key_id: bytes) -> AESGCM:
+        return AESGCM(_derive(self._secrets[key_id[:_FINGERPRINT_BYTES]], b"seal" + key_id))
 
     def seal(self, plain: bytes, key_name: str = "") -> bytes:
         """Encrypt with a named key. The result is the key's id, a nonce and the ciphertext."""
@@ -75,16 +84,43 @@ class Keys:
         return content if hmac.compare_digest(mac, self.mac(purpose + b"\0" + content)) else None
 
 
-def _create(path: Path) -> None:
+def rotate(path: Path) -> int:
+    """Add a secret to a key file, and say how many it now has."""
+    try:
+        secrets = [*_read(path), os.urandom(_SECRET_BYTES)]
+        _write(path.resolve(), secrets, os.replace)
+    except OSError as error:
+        raise StartupError(f"Cannot rotate the key file {path}: {error.strerror}.") from None
+    return len(secrets)
+
+
+def _derive(secret: bytes, purpose: bytes) -> bytes:
+    return hmac.digest(secret, purpose, "sha256")
+
+
+def _read(path: Path) -> list[bytes]:
+    try:
+        secrets = [bytes.fromhex(line) for line in path.read_text("utf-8-sig").split()]
+    except ValueError:
+        secrets = []
+    if {len(each) for each in secrets} != {_SECRET_BYTES}:
+        raise StartupError(f"{path} is not a key file: each line should be 64 hexadecimal digits.")
+    return secrets
+
+
+def _write(
+    path: Path, secrets: Sequence[bytes], put_in_place: Callable[[Path, Path], None]
+) -> None:
+    """Whole or not at all, and readable by its owner only, as a temporary file is."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    # A temporary file is readable by its owner only. Linking it into place means that services
-    # starting together agree on one key, and that none reads half of it.
-    with tempfile.NamedTemporaryFile("w", dir=path.parent) as file:
-        file.write(os.urandom(_SECRET_BYTES).hex() + "\n")
-        file.flush()
-        os.fsync(file.fileno())
-        with suppress(FileExistsError):
-            os.link(file.name, path)
+    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
+        try:
+            file.writelines(f"{each.hex()}\n" for each in secrets)
+            file.flush()
+            os.fsync(file.fileno())
+            put_in_place(Path(file.name), path)
+        finally:
+            Path(file.name).unlink(missing_ok=True)
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(folder)

@@ -21,6 +21,10 @@ class Options:
     allow_reset: bool = False
     # postroom.toml, from which each service loads its own tables.
     config: Path | None = None
+    # Holds the certificate that every listener serves. Without one there is no TLS.
+    tls_dir: Path | None = None
+    # The operator accepts an open server beyond loopback.
+    no_auth: bool = False
 
     def port_of(self, service: str) -> int:
         return self.port + PORT_OFFSETS[service]

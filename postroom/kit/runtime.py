@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from postroom.kit import service_state
 from postroom.kit.clock import Clock
@@ -27,11 +28,6 @@ class Runtime:
     wakeups: Wakeups
     tracer: Tracer
 
-    @property
-    def packages(self) -> tuple[str, str]:
-        """Whose migrations make up this service's database."""
-        return "postroom.kit", f"{self.service}_service"
-
     def wake_after_commit(self, tx: Transaction, subject: str, due: float) -> None:
         tx.after_commit(lambda: self.wakeups.wake_at(subject, due))
 
@@ -40,27 +36,41 @@ class Runtime:
 async def open_runtime(process: Process, service: str) -> AsyncIterator[Runtime]:
     options, clock = process.options, Clock()
     async with open_database(options, service) as db:
-        keys = Keys.load(options.key_file)
+        keys = await _prepare(db, options, service, clock)
         runtime = Runtime(
             service, options, db, keys, clock, Wakeups(clock), process.tracer(service)
         )
-        try:
-            async with db.transaction() as tx:
-                for package in runtime.packages:
-                    await migrate(tx, package)
-                await _check_key(tx, runtime)
-                clock.offset = float(await service_state.read(tx, "clock_offset") or 0)
-        except PostroomError as error:
-            raise StartupError(f"Cannot prepare the {service} database: {error}.") from None
         yield runtime
 
 
-async def _check_key(tx: Transaction, runtime: Runtime) -> None:
-    sealed_with = await service_state.read(tx, "key_fingerprint")
-    if sealed_with is None:
-        await service_state.write(tx, "key_fingerprint", runtime.keys.fingerprint)
-    elif sealed_with != runtime.keys.fingerprint:
+def packages_of(service: str) -> tuple[str, str]:
+    """Whose migrations make up a service's database."""
+    return "postroom.kit", f"{service}_service"
+
+
+async def _prepare(db: Database, options: Options, service: str, clock: Clock) -> Keys:
+    try:
+        async with db.transaction() as tx:
+            for package in packages_of(service):
+                await migrate(tx, package)
+            clock.offset = float(await service_state.read(tx, "clock_offset") or 0)
+            return await _load_keys(tx, options.key_file, service)
+    except PostroomError as error:
+        raise StartupError(f"Cannot prepare the {service} database: {error}.") from None
+
+
+async def _load_keys(tx: Transaction, path: Path, service: str) -> Keys:
+    """The database remembers every key that it has been opened with, and needs them all."""
+    needed = (await service_state.read(tx, "key_fingerprints") or b"").split()
+    advice = "Put the right file back, or name it with --key-file."
+    if needed and not path.exists():
+        raise StartupError(f"The {service} data is encrypted, and {path} is missing. {advice}")
+    keys = Keys.load(path)
+    present = [each.hex().encode() for each in keys.fingerprints]
+    if not set(needed) <= set(present):
         raise StartupError(
-            f"The {runtime.service} data was encrypted with a key other than the one in "
-            f"{runtime.options.key_file}. Pass the right one with --key-file."
+            f"The {service} data was encrypted with a key that is not in {path}. {advice}"
         )
+    if present != needed:
+        await service_state.write(tx, "key_fingerprints", b" ".join(present))
+    return keys

@@ -20,12 +20,14 @@ async def serving(
     schedulers: Sequence[Background],
 ) -> AsyncIterator[None]:
     """`schedulers` come in the order that work flows through them."""
-    methods = methods_of([*servicers, AdminServicer(runtime, schedulers)], runtime.tracer)
+    methods = methods_of(
+        [*servicers, AdminServicer(runtime, schedulers)], runtime.tracer, process.authenticator
+    )
     address = host_and_port(process.options.host, process.options.port_of(runtime.service))
     async with AsyncExitStack() as stack:
         for scheduler in schedulers:
             await stack.enter_async_context(scheduler)
-        await stack.enter_async_context(serve_grpc(address, methods))
+        await stack.enter_async_context(serve_grpc(address, methods, process.options.tls_dir))
         if channel := process.local_channels.get(runtime.service):
             channel.methods.update({method.path: method for method in methods})
             stack.callback(channel.methods.clear)

@@ -69,7 +69,7 @@ def _run_example(package: str, arguments: list[str], addresses: Addresses) -> tu
     search_path = [str(bundled_folder("examples").parent), os.environ.get("PYTHONPATH")]
     environment = {
         **os.environ,
-        **{f"POSTROOM_{name.upper()}_ADDRESS": each for name, each in vars(addresses).items()},
+        **addresses.environment,
         "PYTHONPATH": os.pathsep.join(filter(None, search_path)),
         # Or a folder named "examples" in the user's directory would be found first.
         "PYTHONSAFEPATH": "1",
@@ -95,7 +95,7 @@ def _draw_trace(addresses: Addresses, trace_id: str) -> None:
     from postroom_cli.waterfall import waterfall
 
     try:
-        spans = read_finished_trace(addresses.console, trace_id)
+        spans = read_finished_trace(addresses, trace_id)
     except OSError as error:
         sys.exit(f"Cannot read the trace from {addresses.console_url}: {error}.")
     if not spans:

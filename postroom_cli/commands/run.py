@@ -1,11 +1,12 @@
 """`postroom up` and `postroom serve`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -13,7 +14,7 @@ from postroom.kit.addresses import DEFAULT_PORT, PORT_OFFSETS, Addresses
 from postroom.kit.options import Options
 
 _HIGHEST_PORT = 65535 - max(PORT_OFFSETS.values())
-_DATA_DIR = Path(".postroom")
+DATA_DIR = Path(".postroom")
 DEFAULT_CONFIG = Path("postroom.toml")
 _LOOPBACK = "127.0.0.1"
 
@@ -85,6 +86,22 @@ AllowReset = Annotated[
         help="Let a test suite erase everything in one call.",
     ),
 ]
+TlsDir = Annotated[
+    Path | None,
+    Option(
+        envvar="POSTROOM_TLS_DIR",
+        metavar="DIR",
+        help="Serve TLS on every port, with the files that `postroom ca` makes.",
+    ),
+]
+NoAuth = Annotated[
+    bool,
+    Option(
+        "--no-auth",
+        envvar="POSTROOM_NO_AUTH",
+        help="Listen beyond loopback although there are no credentials.",
+    ),
+]
 # Set by a parent that holds the other end of standard input, so that no child outlives it.
 Supervised = Annotated[bool, Option("--supervised", hidden=True)]
 
@@ -92,7 +109,7 @@ Supervised = Annotated[bool, Option("--supervised", hidden=True)]
 def up(
     port: Port = DEFAULT_PORT,
     host: Host = _LOOPBACK,
-    data_dir: DataDir = _DATA_DIR,
+    data_dir: DataDir = DATA_DIR,
     database: Database = None,
     key_file: KeyFile = None,
     config: Config = None,
@@ -101,28 +118,30 @@ def up(
         bool,
         Option("--split", envvar="POSTROOM_SPLIT", help="Give each service a process of its own."),
     ] = False,
+    tls_dir: TlsDir = None,
+    no_auth: NoAuth = False,
     strict: Strict = False,
     allow_reset: AllowReset = False,
     supervised: Supervised = False,
 ) -> None:
     """Run every service, until Ctrl-C."""
-    from postroom_cli.launcher import launch, ports
+    from postroom_cli.launcher import launch
 
     with _one_line_on_failure(supervised):
-        config = config or _config_here(supervised)
-        port = port or ports.free_block(host)
-        addresses = Addresses.beside(ports.reachable_as(host), port)
         options = _options(
             host,
             port,
-            addresses,
+            Addresses.beside,
             public_url,
             data_dir,
             key_file,
-            database,
-            strict,
-            allow_reset,
             config,
+            tls_dir,
+            supervised,
+            database=database,
+            strict=strict,
+            allow_reset=allow_reset,
+            no_auth=no_auth,
         )
         launch.everything(options, split, supervised)
 
@@ -131,11 +150,13 @@ def serve(
     service: Annotated[Service, Argument(help="The service to run.")],
     port: Port = DEFAULT_PORT,
     host: Host = _LOOPBACK,
-    data_dir: DataDir = _DATA_DIR,
+    data_dir: DataDir = DATA_DIR,
     database: Database = None,
     key_file: KeyFile = None,
     config: Config = None,
     public_url: PublicUrl = None,
+    tls_dir: TlsDir = None,
+    no_auth: NoAuth = False,
     strict: Strict = False,
     allow_reset: AllowReset = False,
     supervised: Supervised = False,
@@ -144,51 +165,69 @@ def serve(
 
     It looks for the others there too, or at POSTROOM_SQS_ADDRESS and the like.
     """
-    from postroom_cli.launcher import launch, ports
+    from postroom_cli.launcher import launch
 
     with _one_line_on_failure(supervised):
-        config = config or _config_here(supervised)
-        port = port or ports.free_block(host)
-        addresses = Addresses.find(Addresses.beside(ports.reachable_as(host), port).endpoint)
         options = _options(
             host,
             port,
-            addresses,
+            _beside_or_as_named,
             public_url,
             data_dir,
             key_file,
-            database,
-            strict,
-            allow_reset,
             config,
+            tls_dir,
+            supervised,
+            database=database,
+            strict=strict,
+            allow_reset=allow_reset,
+            no_auth=no_auth,
         )
         launch.one(options, service.value, supervised)
+
+
+def key_file_in(data_dir: Path) -> Path:
+    return data_dir / "postroom.key"
 
 
 def _options(
     host: str,
     port: int,
-    addresses: Addresses,
+    locate: Callable[[str, int], Addresses],
     public_url: str | None,
     data_dir: Path,
     key_file: Path | None,
-    database: str | None,
-    strict: bool,
-    allow_reset: bool,
     config: Path | None,
+    tls_dir: Path | None,
+    supervised: bool,
+    **as_given: Any,
 ) -> Options:
+    """Fill in the flags whose defaults depend on the others."""
+    from postroom.kit.security.tls import AUTHORITY
+    from postroom_cli.launcher import ports
+
+    port = port or ports.free_block(host)
+    addresses = replace(
+        locate(ports.reachable_as(host), port),
+        tls=tls_dir is not None,
+        ca_file=tls_dir / AUTHORITY if tls_dir else None,
+        token="",
+    )
     return Options(
         host=host,
         port=port,
         addresses=addresses,
         public_url=(public_url or addresses.endpoint).rstrip("/"),
         data_dir=data_dir,
-        key_file=key_file or data_dir / "postroom.key",
-        database=database,
-        strict=strict,
-        allow_reset=allow_reset,
-        config=config,
+        key_file=key_file or key_file_in(data_dir),
+        config=config or _config_here(supervised),
+        tls_dir=tls_dir,
+        **as_given,
     )
+
+
+def _beside_or_as_named(host: str, port: int) -> Addresses:
+    return Addresses.find(Addresses.beside(host, port).endpoint)
 
 
 def _config_here(supervised: bool) -> Path | None:

@@ -52,14 +52,13 @@ def status(
 
 def _health(addresses: Addresses) -> dict[str, bool]:
     """Whether each service answers the gateway."""
-    import http.client
-    from contextlib import closing
+    from postroom.kit import fetching
 
     try:
-        with closing(http.client.HTTPConnection(addresses.gateway, timeout=_PATIENCE)) as gateway:
-            gateway.request("GET", "/healthz")
-            page = gateway.getresponse().read(4096).decode(errors="replace")
-    except (OSError, UnicodeError, http.client.HTTPException):
+        page = fetching.fetch(addresses, "gateway", "/healthz", _PATIENCE)[1].decode(
+            errors="replace"
+        )
+    except (*fetching.FAILURES, UnicodeError):
         raise Failure(
             f"Postroom does not answer at {addresses.endpoint}. Start it with `postroom up`, "
             "or set POSTROOM_ENDPOINT to where it runs."

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -48,7 +48,8 @@ def background_server(
                 raise StartupError(line or "Postroom ended while it was starting.")
             url = urlsplit(line.split()[-1])
             assert url.hostname and url.port
-            yield Server(Addresses.beside(url.hostname, url.port), process)
+            addresses = Addresses.beside(url.hostname, url.port)
+            yield Server(replace(addresses, tls=url.scheme == "https"), process)
         finally:
             process.terminate()
             try:

@@ -1,8 +1,12 @@
 """What a server prints once it is ready. The first word is always "Ready"."""
 
+import shlex
+from collections.abc import Iterator
+
 from postroom.kit.addresses import host_and_port
 from postroom.kit.identity import DEFAULT_REGION
 from postroom.kit.options import Options
+from postroom.kit.security.principals import load_principals
 from postroom_cli.output import harmless
 
 
@@ -40,8 +44,20 @@ def for_everything(options: Options, process_ids: dict[str, int], changes: list[
         "",
         f"  export POSTROOM_ENDPOINT={addresses.endpoint}",
         f"  export AWS_ENDPOINT_URL={addresses.endpoint} AWS_DEFAULT_REGION={DEFAULT_REGION}",
-        "  export AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test",
+        *_exports_to_get_in(options),
         "",
         "Version 1 of the aws CLI also needs --endpoint-url. Ctrl-C stops.",
     ]
     return "\n".join(lines)
+
+
+def _exports_to_get_in(options: Options) -> Iterator[str]:
+    if ca_file := options.addresses.ca_file:
+        path = shlex.quote(str(ca_file.absolute()))
+        yield f"  export POSTROOM_CA_FILE={path} AWS_CA_BUNDLE={path}"
+    if load_principals(options.config):
+        yield f"  # With keys from {options.config}:"
+        yield "  export AWS_ACCESS_KEY_ID=... AWS_SECRET_ACCESS_KEY=..."
+        yield "  export POSTROOM_TOKEN=$AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY"
+    else:
+        yield "  export AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test"

@@ -6,7 +6,8 @@ too, finds every declared queue and topic. The calls block, so they run in a thr
 
 import asyncio
 
-from postroom.kit.addresses import Addresses
+from postroom.kit.options import Options
+from postroom.kit.security.authentication import Authenticator
 from postroom_cli.resources.applying import Plan, describe
 from postroom_cli.resources.declarations import Declarations
 from postroom_cli.resources.server import Server
@@ -15,9 +16,9 @@ from postroom_cli.resources.server import Server
 class DeclaredResources:
     _plan: Plan
 
-    def __init__(self, declarations: Declarations, addresses: Addresses) -> None:
+    def __init__(self, declarations: Declarations, options: Options) -> None:
         self._declarations = declarations
-        self._server = Server(addresses)
+        self._server = Server(options.addresses.using(Authenticator.load(options).service_token))
 
     def close(self) -> None:
         self._server.close()

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import os
+import resource
 import signal
 import sys
 import threading
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING
 from postroom.kit.database.opening import lock_data_folder
 from postroom.kit.options import Options
 from postroom.kit.telemetry.logs import configure_logging
-from postroom_cli.launcher import START_ORDER, banner, ports
+from postroom_cli.launcher import START_ORDER, banner, exposure, ports
 
 if TYPE_CHECKING:
     from postroom_cli.launcher.declared import DeclaredResources
@@ -39,6 +40,7 @@ def everything(options: Options, split: bool, supervised: bool) -> None:
             await _announce_and_wait(banner.for_everything(options, process_ids, changes), stop)
 
     resources = _declared_resources(options)
+    exposure.check(options)
     ports.check_free(options, START_ORDER)
     with lock_data_folder(options.data_dir, "postroom"):
         _run(run())
@@ -54,6 +56,7 @@ def one(options: Options, service: str, supervised: bool) -> None:
 
     # A supervisor has checked the file for its children, and applies it.
     has_resources = not supervised and _declared_resources(options) is not None
+    exposure.check(options)
     ports.check_free(options, [service])
     _run(run())
 
@@ -68,13 +71,17 @@ def _declared_resources(options: Options) -> "DeclaredResources | None":
         return None
     from postroom_cli.launcher.declared import DeclaredResources
 
-    return DeclaredResources(declarations, options.addresses)
+    return DeclaredResources(declarations, options)
 
 
 def _run(main: Coroutine[None, None, None]) -> None:
     import uvloop
 
     configure_logging()
+    # Each waiting poll is a socket, and the usual soft limit allows only a thousand.
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     uvloop.run(main)
 
 

@@ -114,6 +114,8 @@ def _environment_for(options: Options) -> dict[str, str]:
         "PUBLIC_URL": options.public_url,
         "STRICT": options.strict,
         "ALLOW_RESET": options.allow_reset,
-        **{f"{name.upper()}_ADDRESS": address for name, address in vars(options.addresses).items()},
+        "TLS_DIR": options.tls_dir or "",
+        "NO_AUTH": options.no_auth,
     }
-    return {**os.environ, **{f"POSTROOM_{name}": str(value) for name, value in settings.items()}}
+    variables = {f"POSTROOM_{name}": str(value) for name, value in settings.items()}
+    return {**os.environ, **options.addresses.environment, **variables}

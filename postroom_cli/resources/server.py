@@ -15,9 +15,10 @@ from postroom.kit.identity import Caller
 
 class Server:
     def __init__(self, addresses: Addresses) -> None:
+        self._addresses = addresses
         self._services = {
-            "postroom.api.sqs.v1": (addresses.sqs, QueueServiceStub),
-            "postroom.api.sns.v1": (addresses.sns, TopicServiceStub),
+            "postroom.api.sqs.v1": ("sqs", QueueServiceStub),
+            "postroom.api.sns.v1": ("sns", TopicServiceStub),
         }
         self._open: dict[tuple[str, Caller], tuple[Connection, object]] = {}
 
@@ -36,8 +37,8 @@ class Server:
     def _method_for(self, caller: Caller, request: Message) -> tuple[Connection, Any]:
         package, _, name = request.DESCRIPTOR.full_name.rpartition(".")
         if (package, caller) not in self._open:
-            address, make_stub = self._services[package]
-            connection = Connection(address, caller, NoOpTracer())
+            service, make_stub = self._services[package]
+            connection = Connection(self._addresses, service, caller, NoOpTracer())
             self._open[package, caller] = connection, make_stub(connection.channel)
         connection, stub = self._open[package, caller]
         return connection, getattr(stub, name.removesuffix("Request"))

@@ -13,6 +13,7 @@ import grpc
 import pytest
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
 
+from postroom.kit.addresses import Addresses
 from postroom.kit.errors import StartupError
 from postroom.kit.telemetry.export import Telemetry
 from tests.console.support import free_port, running_console
@@ -162,4 +163,4 @@ def test_a_protocol_that_is_not_offered_is_refused(monkeypatch):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", f"http://127.0.0.1:{free_port()}")
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json")
     with pytest.raises(StartupError, match="must be http/protobuf or grpc"):
-        Telemetry(f"http://127.0.0.1:{free_port()}")
+        Telemetry(Addresses.beside("127.0.0.1", free_port()))

@@ -75,7 +75,7 @@ def test_the_upload_is_one_trace_through_the_services_and_the_workers(addresses,
     demo = run_demo(tmp_path, "image-upload", "--endpoint", addresses.endpoint)
 
     assert_passed(demo)
-    spans = read_trace(addresses.console, trace_id_in(demo))
+    spans = read_trace(addresses, trace_id_in(demo))
     assert list(outline(spans)) == TREE.splitlines()
     assert len(spans) == len(TREE.splitlines())
     assert {span.status for span in spans} == {"unset"}

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+from dataclasses import replace
 
 import grpc
 import pytest
@@ -19,6 +20,7 @@ from postroom.kit.identity import Caller
 from postroom.kit.rpc.in_process import InProcessChannel
 from postroom.kit.rpc.methods import Method
 from postroom.kit.rpc.server import serve_grpc
+from postroom.kit.security.authentication import OPEN
 from postroom.kit.telemetry.tracing import Tracer
 from postroom_cli.launcher.ports import free_block
 from tests.harness.stack import refused
@@ -41,7 +43,7 @@ def servicer():
 @pytest.fixture(params=["in-process", "socket"])
 async def channel(request, servicer):
     rpc = sqs.DESCRIPTOR.services_by_name["QueueService"].methods_by_name["FindQueue"]
-    method = Method(servicer, rpc, Tracer(NoOpTracer()))
+    method = Method(servicer, rpc, Tracer(NoOpTracer()), OPEN)
     if request.param == "in-process":
         channel = InProcessChannel()
         channel.methods[method.path] = method
@@ -81,7 +83,7 @@ async def test_identity_and_trace_arrive_in_metadata(servicer, find):
     seen = []
 
     async def note(request, call):
-        seen.append((call.caller, call.span.traceparent))
+        seen.append((replace(call.caller, source_ip=""), call.span.traceparent))
         return sqs.FindQueueResponse()
 
     servicer.behaviour = note

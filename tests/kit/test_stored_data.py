@@ -30,7 +30,7 @@ async def test_the_wrong_key_is_refused_and_destroys_nothing(tmp_path, database)
     right_key = key_file.read_text()
 
     key_file.write_text("ab" * 32)
-    with pytest.raises(StartupError, match="encrypted with a key other than"):
+    with pytest.raises(StartupError, match="encrypted with a key that is not in"):
         await Stack(tmp_path, database=database).__aenter__()
 
     key_file.write_text(right_key)

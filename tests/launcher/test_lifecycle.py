@@ -62,7 +62,7 @@ def test_start_up_prints_addresses_and_exports_that_work(tmp_path):
         subprocess.check_output(["sh", "-c", script], text=True).split()
         == [server.addresses.endpoint] * 2
     )
-    assert all(address in banner for address in vars(server.addresses).values())
+    assert all(address in banner for address in server.addresses.by_service.values())
 
 
 def test_split_restarts_a_service_that_dies_and_children_do_not_outlive_a_killed_parent(tmp_path):

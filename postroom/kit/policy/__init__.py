@@ -4,13 +4,15 @@ document.py reads a policy into statements, conditions.py reads their conditions
 decides a request, and permissions.py writes the policies that AWS writes for you.
 """
 
-from postroom.kit.policy.document import check_policy
-from postroom.kit.policy.evaluation import authorize
+from postroom.kit.policy.document import check_identity_policy, check_policy
+from postroom.kit.policy.evaluation import authorize, authorize_in_own_account
 from postroom.kit.policy.permissions import add_permission, default_topic_policy, remove_permission
 
 __all__ = [
     "add_permission",
     "authorize",
+    "authorize_in_own_account",
+    "check_identity_policy",
     "check_policy",
     "default_topic_policy",
     "remove_permission",

@@ -38,9 +38,34 @@ def check_policy(text: str, service: str) -> None:
     _check_cap(service, "conditions", len(conditions))
 
 
+def check_identity_policy(text: str) -> None:
+    parse_identity_policy(text)
+
+
 @lru_cache(maxsize=1024)
 def parse_policy(text: str) -> Policy:
-    document = read_document(text)
+    return _policy_in(read_document(text))
+
+
+@lru_cache(maxsize=1024)
+def parse_identity_policy(text: str) -> Policy:
+    """A user's own policy, whose statements name resources and no principal."""
+    document = read_document(text or "{}")
+    for number, source in enumerate(document["Statement"], start=1):
+        if not isinstance(source, dict):
+            continue
+        if source.keys() & {"Principal", "NotPrincipal"} or not source.keys() & {
+            "Resource",
+            "NotResource",
+        }:
+            raise InvalidSetting(
+                f"{statement_name(source, number)} needs a Resource, and no Principal", FIELD
+            )
+        source["Principal"] = "*"
+    return _policy_in(document)
+
+
+def _policy_in(document: dict[str, Any]) -> Policy:
     has_variables = document.get("Version") == SECOND_VERSION
     statements = []
     for number, source in enumerate(document["Statement"], start=1):

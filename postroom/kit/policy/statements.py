@@ -26,8 +26,9 @@ class Principals:
     names: frozenset[str]
     negated: bool
 
-    def cover(self, principal: str) -> bool:
-        return (principal in self.names or "*" in self.names) != self.negated
+    def cover(self, *spellings: str) -> bool:
+        """Whether a caller who goes by any of these is meant."""
+        return ("*" in self.names or not self.names.isdisjoint(spellings)) != self.negated
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import AsyncGenerator, AsyncIterable, Iterable
 from contextlib import aclosing
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
@@ -13,6 +14,7 @@ from opentelemetry.trace import SpanKind
 
 from postroom.kit.errors import Internal, InvalidField, PostroomError
 from postroom.kit.identity import Caller
+from postroom.kit.security.authentication import Authenticator
 from postroom.kit.telemetry.tracing import Span, Tracer
 
 logger = logging.getLogger(__name__)
@@ -38,7 +40,13 @@ class Servicer(Protocol):
 class Method:
     """One RPC of a servicer. Whatever goes wrong in it comes out as a PostroomError."""
 
-    def __init__(self, servicer: Servicer, rpc: MethodDescriptor, tracer: Tracer) -> None:
+    def __init__(
+        self,
+        servicer: Servicer,
+        rpc: MethodDescriptor,
+        tracer: Tracer,
+        authenticator: Authenticator,
+    ) -> None:
         self.service: str = rpc.containing_service.full_name
         self.name: str = rpc.name
         self.path = f"/{self.service}/{self.name}"
@@ -48,6 +56,7 @@ class Method:
         self._request_type = GetMessageClass(rpc.input_type)
         self._handler = getattr(servicer, re.sub(r"(?<=.)([A-Z])", r"_\1", self.name).lower())
         self._tracer = tracer
+        self._admit = partial(authenticator.admit, f"{rpc.containing_service.name}/{self.name}")
 
     async def unary(self, request: bytes, metadata: Iterable[Any]) -> bytes:
         call = self._begin(metadata)
@@ -76,7 +85,7 @@ class Method:
 
     def _begin(self, metadata: Iterable[Any]) -> Call:
         values = dict(metadata)
-        caller = Caller.from_metadata(values)
+        caller = self._admit(values)
         parent = Span.parse(values.get("traceparent"), values.get("tracestate"))
         span = self._tracer.start(self._span_name, parent, SpanKind.SERVER)
         if span.sampled:
@@ -98,5 +107,11 @@ class Method:
         return Internal("the service failed unexpectedly; its log has the details")
 
 
-def methods_of(servicers: Iterable[Servicer], tracer: Tracer) -> list[Method]:
-    return [Method(each, rpc, tracer) for each in servicers for rpc in each.contract.methods]
+def methods_of(
+    servicers: Iterable[Servicer], tracer: Tracer, authenticator: Authenticator
+) -> list[Method]:
+    return [
+        Method(each, rpc, tracer, authenticator)
+        for each in servicers
+        for rpc in each.contract.methods
+    ]

@@ -2,14 +2,18 @@
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from postroom.kit.errors import PostroomError
+from postroom.kit.identity import PEER_IP
 from postroom.kit.rpc.methods import MAX_RPC_BYTES, Method
+from postroom.kit.security import tls
 
 _GRACE_AT_STOP = 3.0
 _OPTIONS = (
@@ -25,7 +29,9 @@ Context = grpc.aio.ServicerContext[Any, Any]
 
 
 @asynccontextmanager
-async def serve_grpc(address: str, methods: list[Method]) -> AsyncIterator[None]:
+async def serve_grpc(
+    address: str, methods: list[Method], tls_dir: Path | None = None
+) -> AsyncIterator[None]:
     server = grpc.aio.server(options=_OPTIONS)
     services = sorted({method.service for method in methods})
     for service in services:
@@ -40,7 +46,10 @@ async def serve_grpc(address: str, methods: list[Method]) -> AsyncIterator[None]
         [*services, health.SERVICE_NAME, reflection.SERVICE_NAME], server
     )
 
-    server.add_insecure_port(address)
+    if tls_dir:
+        server.add_secure_port(address, tls.for_grpc(tls_dir))
+    else:
+        server.add_insecure_port(address)
     await server.start()
     try:
         yield
@@ -49,16 +58,22 @@ async def serve_grpc(address: str, methods: list[Method]) -> AsyncIterator[None]
         await server.stop(_GRACE_AT_STOP)
 
 
+def _metadata(context: Context) -> list[Any]:
+    # A peer is written "ipv4:127.0.0.1:50000" or "ipv6:%5B::1%5D:50000".
+    peer_ip = unquote(context.peer()).partition(":")[2].rpartition(":")[0].strip("[]")
+    return [*(context.invocation_metadata() or ()), (PEER_IP, peer_ip)]
+
+
 def _handler(method: Method) -> "grpc.RpcMethodHandler[Any, Any]":
     async def unary(request: bytes, context: Context) -> bytes:
         try:
-            return await method.unary(request, context.invocation_metadata() or ())
+            return await method.unary(request, _metadata(context))
         except PostroomError as error:
             await context.abort(error.code, str(error), error.to_trailers())
 
     async def stream(requests: Any, context: Context) -> None:
         try:
-            responses = method.stream(requests, context.invocation_metadata() or ())
+            responses = method.stream(requests, _metadata(context))
             async with aclosing(responses):
                 async for response in responses:
                     await context.write(response)

@@ -4,19 +4,20 @@ Each destination has a bounded queue and a thread of its own, so one that is slo
 the spans it misses and nothing else.
 """
 
-import http.client
 import logging
 import os
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import closing
+from http import HTTPStatus
 
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
 
+from postroom.kit.addresses import Addresses
 from postroom.kit.errors import StartupError
+from postroom.kit.fetching import fetch
 
 logger = logging.getLogger(__name__)
 
@@ -29,11 +30,11 @@ _PATIENCE_AT_EXIT = 2
 class Telemetry:
     """One process's way out for spans. Each service in it gets a provider under its own name."""
 
-    def __init__(self, console_url: str) -> None:
+    def __init__(self, addresses: Addresses) -> None:
         # The SDK logs every retry, and a full queue. `_Destination` says once what went wrong.
         for noisy in ("opentelemetry.exporter", "opentelemetry.sdk._shared_internal"):
             logging.getLogger(noisy).setLevel(logging.CRITICAL)
-        destinations = [_Destination(console_url, _ConsoleExporter(console_url))]
+        destinations = [_Destination(addresses.console_url, _ConsoleExporter(addresses))]
         if collector := _otlp_setting("ENDPOINT"):
             destinations.append(_Destination(collector.rpartition("@")[2], _collector_exporter()))
         if os.environ.get("OTEL_TRACES_EXPORTER") == "none":
@@ -104,19 +105,17 @@ class _Destination(SpanExporter):
 class _ConsoleExporter(SpanExporter):
     """Not the stock exporter, which would use the collector's API key and any web proxy."""
 
-    def __init__(self, console_url: str) -> None:
-        self._address = console_url.removeprefix("http://")
+    def __init__(self, addresses: Addresses) -> None:
+        self._addresses = addresses
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
         from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 
         body = encode_spans(spans).SerializeToString()
-        with closing(
-            http.client.HTTPConnection(self._address, timeout=_CONSOLE_TIMEOUT)
-        ) as console:
-            console.request("POST", "/v1/traces", body, {"Content-Type": "application/x-protobuf"})
-            was_taken = console.getresponse().status == http.client.OK
-        return SpanExportResult.SUCCESS if was_taken else SpanExportResult.FAILURE
+        status, _ = fetch(self._addresses, "console", "/v1/traces", _CONSOLE_TIMEOUT, body)
+        if status != HTTPStatus.OK:
+            raise ConnectionError(f"it answered {status}")
+        return SpanExportResult.SUCCESS
 
 
 def _otlp_setting(name: str) -> str | None:

@@ -63,6 +63,10 @@ class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReas
     """FAILED_PRECONDITION. The phone number has opted out of the account's text messages."""
     ERROR_REASON_ACCESS_DENIED: _ErrorReason.ValueType  # 40
     """PERMISSION_DENIED. An access policy denies the call, or none allows it."""
+    ERROR_REASON_UNAUTHENTICATED: _ErrorReason.ValueType  # 41
+    """UNAUTHENTICATED. The server has credentials, and the call's "authorization" metadata is not
+    "Bearer <access key>:<secret key>" for any of them.
+    """
     ERROR_REASON_OVER_LIMIT: _ErrorReason.ValueType  # 50
     """RESOURCE_EXHAUSTED. A limit on a count has been reached."""
     ERROR_REASON_TOO_MANY_TAGS: _ErrorReason.ValueType  # 51
@@ -131,6 +135,10 @@ ERROR_REASON_OPTED_OUT: ErrorReason.ValueType  # 38
 """FAILED_PRECONDITION. The phone number has opted out of the account's text messages."""
 ERROR_REASON_ACCESS_DENIED: ErrorReason.ValueType  # 40
 """PERMISSION_DENIED. An access policy denies the call, or none allows it."""
+ERROR_REASON_UNAUTHENTICATED: ErrorReason.ValueType  # 41
+"""UNAUTHENTICATED. The server has credentials, and the call's "authorization" metadata is not
+"Bearer <access key>:<secret key>" for any of them.
+"""
 ERROR_REASON_OVER_LIMIT: ErrorReason.ValueType  # 50
 """RESOURCE_EXHAUSTED. A limit on a count has been reached."""
 ERROR_REASON_TOO_MANY_TAGS: ErrorReason.ValueType  # 51

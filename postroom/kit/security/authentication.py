@@ -1,0 +1,92 @@
+"""Finding who a call is from.
+
+A principal's token is "<access key>:<secret key>". The services have a token of their own, made
+from the key file that they share, and only a call that bears it may say whom it is acting for.
+"""
+
+import hmac
+from dataclasses import replace
+from functools import lru_cache
+
+from postroom.kit.errors import AccessDenied, Unauthenticated
+from postroom.kit.identity import Caller
+from postroom.kit.keys import Keys
+from postroom.kit.options import Options
+from postroom.kit.security import rights
+from postroom.kit.security.principals import Principal, load_principals
+from postroom.kit.security.rights import Standing
+
+_ASSERTIONS = (
+    "postroom-service",
+    "postroom-source-arn",
+    "postroom-source-ip",
+    "postroom-access-key",
+)
+
+
+class Authenticator:
+    def __init__(self, principals: dict[str, Principal], service_token: str = "") -> None:
+        self.principals = principals
+        self.service_token = service_token
+
+    @classmethod
+    def load(cls, options: Options) -> "Authenticator":
+        principals = load_principals(options.config)
+        if not principals:
+            return OPEN
+        return cls(principals, Keys.load(options.key_file).mac(b"service token").hex())
+
+    def admit(self, rpc: str, metadata: dict[str, str]) -> Caller:
+        """The caller of an RPC such as "QueueService/SendMessage", if it may make the call."""
+        if not self.principals:
+            return Caller.from_metadata(metadata)
+        principal = self.identify(metadata.get("authorization", ""))
+        claimed = Caller.from_metadata(metadata)
+        if principal:
+            _refuse_assertions(principal.caller, metadata)
+        elif access_key := metadata.get("postroom-access-key"):
+            # The gateway has verified this principal's signature.
+            if not (principal := self.principals.get(access_key)):
+                raise Unauthenticated("the services do not all have the same postroom.toml")
+        else:
+            rights.check(rpc, claimed, Standing.SERVICE)
+            return claimed
+        caller = _calling_from(principal.caller, claimed.region, claimed.source_ip)
+        rights.check(
+            rpc, caller, Standing.OPERATOR if principal.is_operator else Standing.PRINCIPAL
+        )
+        return caller
+
+    def identify(self, authorization: str) -> Principal | None:
+        """Whose "Bearer <token>" this is. None stands for one of Postroom's own services."""
+        scheme, _, token = authorization.partition(" ")
+        if scheme.lower() != "bearer":
+            raise Unauthenticated(
+                "this server needs a token, <access key>:<secret key>, such as POSTROOM_TOKEN holds"
+            )
+        if _same(token, self.service_token):
+            return None
+        access_key, _, secret_key = token.partition(":")
+        principal = self.principals.get(access_key)
+        if principal is None or not _same(secret_key, principal.secret_key):
+            raise Unauthenticated("the token is not one that this server knows")
+        return principal
+
+
+OPEN = Authenticator({})
+
+
+def _refuse_assertions(caller: Caller, metadata: dict[str, str]) -> None:
+    if any(key in metadata for key in _ASSERTIONS):
+        raise AccessDenied("the token alone says who is calling, and metadata cannot")
+    if metadata.get("postroom-account", caller.account) != caller.account:
+        raise AccessDenied(f"this token is of the account {caller.account}, and of no other")
+
+
+@lru_cache(maxsize=256)
+def _calling_from(caller: Caller, region: str, source_ip: str) -> Caller:
+    return replace(caller, region=region, source_ip=source_ip)
+
+
+def _same(given: str, secret: str) -> bool:
+    return bool(secret) and hmac.compare_digest(given.encode(errors="replace"), secret.encode())

@@ -1,0 +1,95 @@
+"""Which RPCs a caller may reach, on a server that has credentials.
+
+An RPC that is not listed here sees across accounts, and is for operators. So a new one is closed
+until someone decides otherwise.
+"""
+
+from enum import IntEnum
+
+from postroom.kit import policy
+from postroom.kit.errors import AccessDenied
+from postroom.kit.identity import Caller
+
+
+class Standing(IntEnum):
+    PRINCIPAL = 1
+    OPERATOR = 2
+    # One of Postroom's own services.
+    SERVICE = 3
+
+
+def _rpcs(service: str, names: str) -> set[str]:
+    return {f"{service}/{name}" for name in names.split()}
+
+
+# These would let one caller expire, repeat or erase everyone's messages.
+FOR_OPEN_SERVERS = _rpcs("AdminService", "SetClock SetFaults Reset")
+
+FOR_SERVICES = {"QueueService/AcceptHandOver", "DeliveryService/AcceptDeliveries"}
+
+# The service finds the queue or topic, and asks its policy and the caller's own.
+DECIDED_BY_THE_RESOURCE = _rpcs(
+    "QueueService",
+    """CreateQueue FindQueue GetQueue UpdateQueue DeleteQueue PurgeQueue ListDeadLetterSources
+    TagQueue UntagQueue ListQueueTags AddPermission RemovePermission SendMessage SendMessageBatch
+    StreamSend ReceiveMessages StreamReceive PeekMessages DeleteMessage DeleteMessageBatch
+    ChangeVisibility ChangeVisibilityBatch StartMove CancelMove ListMoves""",
+) | _rpcs(
+    "TopicService",
+    """CreateTopic GetTopic UpdateTopic DeleteTopic TagTopic UntagTopic ListTopicTags AddPermission
+    RemovePermission Subscribe GetSubscription UpdateSubscription Unsubscribe ListSubscriptions
+    Publish PublishBatch""",
+)
+
+# These give away nothing, or need a token of their own.
+FOR_ANY_PRINCIPAL = {
+    "AdminService/GetClock",
+    "DeliveryService/GetSigningCertificate",
+    "TopicService/ConfirmSubscription",
+}
+
+# These reach only the caller's own account. Each has the action that a user's policy must allow.
+IN_OWN_ACCOUNT = {
+    "QueueService/ListQueues": "sqs:ListQueues",
+    "TopicService/ListTopics": "sns:ListTopics",
+    "PushService/PublishPush": "sns:Publish",
+    "PushService/CreateApplication": "sns:CreatePlatformApplication",
+    "PushService/GetApplication": "sns:GetPlatformApplicationAttributes",
+    "PushService/UpdateApplication": "sns:SetPlatformApplicationAttributes",
+    "PushService/DeleteApplication": "sns:DeletePlatformApplication",
+    "PushService/ListApplications": "sns:ListPlatformApplications",
+    "PushService/CreateDevice": "sns:CreatePlatformEndpoint",
+    "PushService/GetDevice": "sns:GetEndpointAttributes",
+    "PushService/UpdateDevice": "sns:SetEndpointAttributes",
+    "PushService/DeleteDevice": "sns:DeleteEndpoint",
+    "PushService/ListDevices": "sns:ListEndpointsByPlatformApplication",
+    "PushService/UninstallApp": "postroom:UninstallApp",
+    "SmsService/PublishSms": "sns:Publish",
+    "SmsService/GetSmsAccount": "sns:GetSMSAttributes",
+    "SmsService/UpdateSmsSettings": "sns:SetSMSAttributes",
+    "SmsService/CheckOptOut": "sns:CheckIfPhoneNumberIsOptedOut",
+    "SmsService/ListOptOuts": "sns:ListPhoneNumbersOptedOut",
+    "SmsService/OptIn": "sns:OptInPhoneNumber",
+    "SmsService/AddSandboxNumber": "sns:CreateSMSSandboxPhoneNumber",
+    "SmsService/VerifySandboxNumber": "sns:VerifySMSSandboxPhoneNumber",
+    "SmsService/DeleteSandboxNumber": "sns:DeleteSMSSandboxPhoneNumber",
+    "SmsService/ListSandboxNumbers": "sns:ListSMSSandboxPhoneNumbers",
+    "SmsService/ReplyAsPhone": "postroom:ReplyAsPhone",
+    "InboxService/ListInbox": "postroom:ReadInbox",
+    "InboxService/FollowInbox": "postroom:ReadInbox",
+    "InboxService/ClearInbox": "postroom:ClearInbox",
+}
+
+
+def check(rpc: str, caller: Caller, standing: Standing) -> None:
+    """`rpc` is written as "QueueService/SendMessage"."""
+    if rpc in DECIDED_BY_THE_RESOURCE or rpc in FOR_ANY_PRINCIPAL:
+        return
+    if rpc in IN_OWN_ACCOUNT:
+        policy.authorize_in_own_account(caller, IN_OWN_ACCOUNT[rpc])
+    elif rpc in FOR_OPEN_SERVERS:
+        raise AccessDenied(f"{rpc} is turned off, because this server has credentials")
+    elif rpc in FOR_SERVICES and standing < Standing.SERVICE:
+        raise AccessDenied(f"{rpc} is for Postroom's own services")
+    elif standing < Standing.OPERATOR:
+        raise AccessDenied(f"{rpc} is for operators, and {caller.principal} is not one")
