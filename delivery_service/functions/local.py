@@ -136,7 +136,7 @@ class _Worker:
                 error = (await self._reader.readuntil()).decode(errors="replace").strip()
                 result = await self._reader.readuntil()
         except TimeoutError:
-            problem = f"did not {task} within {seconds} seconds"
+            problem = f"did not {task} within its {seconds} s"
         except asyncio.LimitOverrunError:
             problem = "returned more than 6 MB"
         except (EOFError, OSError):
