@@ -1,4 +1,5 @@
 import json
+import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -20,6 +21,14 @@ def topic(postroom):
 @pytest.fixture
 def queue(postroom):
     return Queue(postroom)
+
+
+@pytest.fixture
+def closed():
+    """A host and port that this test holds, and at which nothing listens."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{held.getsockname()[1]}"
 
 
 class _Recorder(BaseHTTPRequestHandler):

@@ -21,8 +21,8 @@ def receipt(reply):
     return reply["MessageId"], reply["SequenceNumber"]
 
 
-def test_only_queues_may_subscribe(topic):
-    for protocol, endpoint in (("http", "http://127.0.0.1:9/"), ("sms", "+15555550100")):
+def test_only_queues_may_subscribe(topic, closed):
+    for protocol, endpoint in (("http", f"http://{closed}/"), ("sms", "+15555550100")):
         with refused("Protocol"):
             topic.subscribe(endpoint, protocol)
 

@@ -118,7 +118,7 @@ def test_a_denial_beats_even_the_owner_who_can_still_lift_it(topic):
     topic.publish("the owner needs no grant")
 
 
-def test_conditions_see_the_protocol_the_endpoint_and_the_topics_tags(sns, topic, guest):
+def test_conditions_see_the_protocol_the_endpoint_and_the_topics_tags(sns, topic, guest, closed):
     mine = f"arn:aws:sqs:us-east-1:{OTHER}:mine"
     condition = {
         "StringEquals": {"SNS:protocol": "sqs", "aws:ResourceTag/open": "yes"},
@@ -134,7 +134,7 @@ def test_conditions_see_the_protocol_the_endpoint_and_the_topics_tags(sns, topic
     with denied():
         guest.subscribe(f"{mine}-too")
     with denied():
-        guest.subscribe("http://127.0.0.1:9/mine", "http")
+        guest.subscribe(f"http://{closed}/mine", "http")
 
 
 def test_by_default_a_queue_with_no_policy_accepts_its_own_accounts_topics_alone(

@@ -108,12 +108,13 @@ async def restart(stack, service):
 
 
 async def rows_left(stack, service):
-    """The count for each table that has rows, among those that a topic puts rows in."""
+    """The count for each table that has rows. The log of attempts is meant to stay."""
     await stack.stop(service)
     async with open_database(stack.options, service) as db, db.transaction() as tx:
         counts = {
             table: await tx.fetch_value(f"SELECT count(*) FROM {table}")
             for table in (*table_names(f"{service}_service"), "deduplication")
+            if table != "attempts"
         }
     await stack.start(service)
     return {table: count for table, count in counts.items() if count}

@@ -115,7 +115,8 @@ async def test_retries_to_a_queue_follow_the_backoff_and_hold_back_later_message
         await stack.advance(delay * 0.25)
         assert len(times) >= attempts
     gaps = [later - earlier for earlier, later in pairwise(times[3:])]
-    assert all(gap >= delay for gap, delay in zip(gaps, delays, strict=False)), gaps
+    # Jitter takes up to a tenth off each.
+    assert all(gap >= 0.9 * delay for gap, delay in zip(gaps, delays, strict=False)), gaps
 
     await restart(stack, "delivery")
     await stack.advance(DAY)
