@@ -14,7 +14,17 @@ from postroom.kit.errors import NotFound
 from postroom.kit.paging import Pager
 from postroom.kit.rpc import Call
 from postroom.kit.runtime import Runtime
-from sns_service import access, endpoints, publishing, subscriptions, topic_settings, topics
+from postroom.kit.scopes import scopes_in
+from sns_service import (
+    access,
+    endpoints,
+    filter_tester,
+    publishing,
+    subscriptions,
+    survey,
+    topic_settings,
+    topics,
+)
 from sns_service.store import subscriptions as subscription_store
 from sns_service.store import topics as topic_store
 from sns_service.store.subscriptions import State
@@ -107,6 +117,17 @@ class TopicServicer:
             arns = await topic_store.arns_starting_with(tx, prefix, pager.after, pager.limit)
         arns, token = pager.page(arns, str)
         return api.ListTopicsResponse(topic_arns=arns, next_page_token=token)
+
+    async def survey_topics(
+        self, request: api.SurveyTopicsRequest, call: Call
+    ) -> api.SurveyTopicsResponse:
+        return await survey.survey(self._runtime, call.caller, request)
+
+    async def list_topic_scopes(
+        self, request: api.ListTopicScopesRequest, call: Call
+    ) -> api.ListTopicScopesResponse:
+        async with self._runtime.db.transaction() as tx:
+            return api.ListTopicScopesResponse(scopes=await scopes_in(tx, topic_store.TABLE))
 
     # Tags and permissions
 
@@ -234,6 +255,11 @@ class TopicServicer:
         return api.ListSubscriptionsResponse(
             subscriptions=[each.record for each in found], next_page_token=token
         )
+
+    async def test_filter(
+        self, request: api.TestFilterRequest, call: Call
+    ) -> api.TestFilterResponse:
+        return filter_tester.try_filter(request)
 
     @asynccontextmanager
     async def _open(

@@ -13,7 +13,8 @@ from postroom.kit.errors import PostroomError
 from postroom.kit.paging import Pager
 from postroom.kit.rpc import Call
 from postroom.kit.runtime import Runtime
-from sqs_service import access, peeking, queues, receiving, redrive, sending, visibility
+from postroom.kit.scopes import scopes_in
+from sqs_service import access, peeking, queues, receiving, redrive, sending, survey, visibility
 from sqs_service.queue import Queue
 from sqs_service.results import check_entries, entry_results, send_results
 from sqs_service.store import moves
@@ -186,6 +187,17 @@ class QueueServicer:
             arns = await queue_store.sources_of(tx, queue.arn, pager.after, pager.limit)
         arns, token = pager.page(arns, str)
         return api.ListDeadLetterSourcesResponse(queue_arns=arns, next_page_token=token)
+
+    async def survey_queues(
+        self, request: api.SurveyQueuesRequest, call: Call
+    ) -> api.SurveyQueuesResponse:
+        return await survey.survey(self._runtime, call.caller, request)
+
+    async def list_queue_scopes(
+        self, request: api.ListQueueScopesRequest, call: Call
+    ) -> api.ListQueueScopesResponse:
+        async with self._runtime.db.transaction() as tx:
+            return api.ListQueueScopesResponse(scopes=await scopes_in(tx, "queues"))
 
     # Tags and permissions
 

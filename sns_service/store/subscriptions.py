@@ -76,6 +76,26 @@ async def of_owner(
     return await _list(tx, now, "owner = $2", f"{region}:{account}", after, limit)
 
 
+async def by_topic(
+    tx: Transaction, now: float, after: tuple[str, int], last_arn: str, limit: int
+) -> list[tuple[str, int, Subscription | None]]:
+    """Topic ARNs, each with a subscription and its id, or once with 0 and None if it has none."""
+    rows = await tx.fetch(
+        """SELECT topics.arn, coalesce(s.id, 0), record
+        FROM topics LEFT JOIN subscriptions AS s ON topic_id = topics.id
+            AND state <> 'ended' AND (expires_at IS NULL OR expires_at > $1)
+        WHERE topics.arn >= $2 AND topics.arn <= $4 AND (topics.arn > $2 OR coalesce(s.id, 0) > $3)
+        ORDER BY topics.arn, s.id LIMIT $5""",
+        now,
+        *after,
+        last_arn,
+        limit,
+    )
+    return [
+        (arn, key, Subscription.FromString(record) if key else None) for arn, key, record in rows
+    ]
+
+
 async def insert(tx: Transaction, topic_id: int, record: Subscription) -> Stored:
     """Add a pending subscription, in place of any that the endpoint had before."""
     await tx.execute(

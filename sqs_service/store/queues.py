@@ -75,6 +75,18 @@ async def arns_starting_with(tx: Transaction, prefix: str, after: str, limit: in
     return [arn for (arn,) in rows]
 
 
+async def starting_with(tx: Transaction, prefix: str, after: str, limit: int) -> list[Queue]:
+    rows = await tx.fetch(
+        "SELECT arn, settings, backlog_id, size, tags, created_at, updated_at"
+        " FROM queues JOIN backlogs ON backlogs.id = backlog_id"
+        " WHERE arn > $1 AND arn < $2 ORDER BY arn LIMIT $3",
+        max(prefix, after),
+        prefix + _LAST,
+        limit,
+    )
+    return [Queue(Arn.parse(arn), arn, behaviour_of(stored), *rest) for arn, stored, *rest in rows]
+
+
 async def sources_of(tx: Transaction, dead_letter_arn: str, after: str, limit: int) -> list[str]:
     rows = await tx.fetch(
         "SELECT arn FROM queues WHERE dead_letter_arn = $1 AND arn > $2 ORDER BY arn LIMIT $3",

@@ -9,6 +9,7 @@ from google.protobuf import field_mask_pb2 as _field_mask_pb2
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from postroom.api.common.v1 import access_pb2 as _access_pb2
+from postroom.api.common.v1 import scope_pb2 as _scope_pb2
 from postroom.api.delivery.v1 import notification_pb2 as _notification_pb2
 from postroom.api.delivery.v1 import policy_pb2 as _policy_pb2
 from postroom.api.sns.v1 import message_pb2 as _message_pb2
@@ -272,6 +273,115 @@ class ListTopicsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListTopicsResponse: _TypeAlias = ListTopicsResponse  # noqa: Y015
+
+@_typing.final
+class SurveyTopicsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOPIC_NAME_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    topic_name: _builtins.str
+    """A name. Empty surveys every topic of the caller's account and region."""
+    page_token: _builtins.str
+    """Pages hold 500."""
+    def __init__(
+        self,
+        *,
+        topic_name: _builtins.str = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_token", b"page_token", "topic_name", b"topic_name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SurveyTopicsRequest: _TypeAlias = SurveyTopicsRequest  # noqa: Y015
+
+@_typing.final
+class SurveyTopicsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Entry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        TOPIC_ARN_FIELD_NUMBER: _builtins.int
+        SUBSCRIPTION_FIELD_NUMBER: _builtins.int
+        topic_arn: _builtins.str
+        @_builtins.property
+        def subscription(self) -> _subscription_pb2.Subscription:
+            """Absent if the topic has none. Its filter policy is cut off after 300 characters."""
+
+        def __init__(
+            self,
+            *,
+            topic_arn: _builtins.str = ...,
+            subscription: _subscription_pb2.Subscription | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["subscription", b"subscription"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["subscription", b"subscription", "topic_arn", b"topic_arn"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    @_builtins.property
+    def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___SurveyTopicsResponse.Entry]:
+        """One for each subscription, by topic and then oldest first."""
+
+    def __init__(
+        self,
+        *,
+        entries: _abc.Iterable[Global___SurveyTopicsResponse.Entry] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries", "next_page_token", b"next_page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SurveyTopicsResponse: _TypeAlias = SurveyTopicsResponse  # noqa: Y015
+
+@_typing.final
+class ListTopicScopesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListTopicScopesRequest: _TypeAlias = ListTopicScopesRequest  # noqa: Y015
+
+@_typing.final
+class ListTopicScopesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCOPES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def scopes(self) -> _containers.RepeatedCompositeFieldContainer[_scope_pb2.Scope]:
+        """By region and then account. At most 100."""
+
+    def __init__(
+        self,
+        *,
+        scopes: _abc.Iterable[_scope_pb2.Scope] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["scopes", b"scopes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListTopicScopesResponse: _TypeAlias = ListTopicScopesResponse  # noqa: Y015
 
 @_typing.final
 class TagTopicRequest(_message.Message):
@@ -784,6 +894,61 @@ class ListSubscriptionsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListSubscriptionsResponse: _TypeAlias = ListSubscriptionsResponse  # noqa: Y015
+
+@_typing.final
+class TestFilterRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILTER_POLICY_FIELD_NUMBER: _builtins.int
+    FILTER_SCOPE_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    filter_policy: _builtins.str
+    """As in SubscriptionSettings."""
+    filter_scope: _subscription_pb2.SubscriptionSettings.FilterScope.ValueType
+    @_builtins.property
+    def message(self) -> _message_pb2.NewMessage: ...
+    def __init__(
+        self,
+        *,
+        filter_policy: _builtins.str = ...,
+        filter_scope: _subscription_pb2.SubscriptionSettings.FilterScope.ValueType = ...,
+        message: _message_pb2.NewMessage | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["message", b"message"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["filter_policy", b"filter_policy", "filter_scope", b"filter_scope", "message", b"message"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TestFilterRequest: _TypeAlias = TestFilterRequest  # noqa: Y015
+
+@_typing.final
+class TestFilterResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MATCHES_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
+    EXPLANATION_FIELD_NUMBER: _builtins.int
+    matches: _builtins.bool
+    key: _builtins.str
+    """If it does not match: the dotted path of the policy's first key that failed, which is empty
+    when the fault lies with the whole message, and a sentence that says why.
+    """
+    explanation: _builtins.str
+    def __init__(
+        self,
+        *,
+        matches: _builtins.bool = ...,
+        key: _builtins.str = ...,
+        explanation: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["explanation", b"explanation", "key", b"key", "matches", b"matches"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TestFilterResponse: _TypeAlias = TestFilterResponse  # noqa: Y015
 
 @_typing.final
 class PublishRequest(_message.Message):

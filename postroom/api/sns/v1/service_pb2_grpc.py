@@ -67,6 +67,16 @@ class TopicServiceStub:
                 request_serializer=postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.ListTopicsRequest.SerializeToString,
                 response_deserializer=postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.ListTopicsResponse.FromString,
                 _registered_method=True)
+        self.SurveyTopics = channel.unary_unary(
+                '/postroom.api.sns.v1.TopicService/SurveyTopics',
+                request_serializer=postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.SurveyTopicsRequest.SerializeToString,
+                response_deserializer=postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.SurveyTopicsResponse.FromString,
+                _registered_method=True)
+        self.ListTopicScopes = channel.unary_unary(
+                '/postroom.api.sns.v1.TopicService/ListTopicScopes',
+                request_serializer=postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.ListTopicScopesRequest.SerializeToString,
+                response_deserializer=postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.ListTopicScopesResponse.FromString,
+                _registered_method=True)
         self.TagTopic = channel.unary_unary(
                 '/postroom.api.sns.v1.TopicService/TagTopic',
                 request_serializer=postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.TagTopicRequest.SerializeToString,
@@ -122,6 +132,11 @@ class TopicServiceStub:
                 request_serializer=postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.ListSubscriptionsRequest.SerializeToString,
                 response_deserializer=postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.ListSubscriptionsResponse.FromString,
                 _registered_method=True)
+        self.TestFilter = channel.unary_unary(
+                '/postroom.api.sns.v1.TopicService/TestFilter',
+                request_serializer=postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.TestFilterRequest.SerializeToString,
+                response_deserializer=postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.TestFilterResponse.FromString,
+                _registered_method=True)
         self.Publish = channel.unary_unary(
                 '/postroom.api.sns.v1.TopicService/Publish',
                 request_serializer=postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.PublishRequest.SerializeToString,
@@ -175,6 +190,20 @@ class TopicServiceServicer:
 
     def ListTopics(self, request, context):
         """Lists the topics of the caller's account and region, by name.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SurveyTopics(self, request, context):
+        """Like ListTopics, but with each topic's subscriptions, so that a dashboard needs few calls.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListTopicScopes(self, request, context):
+        """Lists the accounts and regions that have a topic, whoever is calling.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -261,6 +290,14 @@ class TopicServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def TestFilter(self, request, context):
+        """Tries a filter policy on a message, as a delivery would, and sends nothing. A policy or a
+        message that Subscribe or Publish would refuse is refused in the same way.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Publish(self, request, context):
         """Stores a message once, however many subscribers there are, and returns. It will reach the
         subscriptions, filters and settings as they stand now, however late it is delivered.
@@ -304,6 +341,16 @@ def add_TopicServiceServicer_to_server(servicer, server):
                     servicer.ListTopics,
                     request_deserializer=postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.ListTopicsRequest.FromString,
                     response_serializer=postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.ListTopicsResponse.SerializeToString,
+            ),
+            'SurveyTopics': grpc.unary_unary_rpc_method_handler(
+                    servicer.SurveyTopics,
+                    request_deserializer=postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.SurveyTopicsRequest.FromString,
+                    response_serializer=postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.SurveyTopicsResponse.SerializeToString,
+            ),
+            'ListTopicScopes': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListTopicScopes,
+                    request_deserializer=postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.ListTopicScopesRequest.FromString,
+                    response_serializer=postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.ListTopicScopesResponse.SerializeToString,
             ),
             'TagTopic': grpc.unary_unary_rpc_method_handler(
                     servicer.TagTopic,
@@ -359,6 +406,11 @@ def add_TopicServiceServicer_to_server(servicer, server):
                     servicer.ListSubscriptions,
                     request_deserializer=postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.ListSubscriptionsRequest.FromString,
                     response_serializer=postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.ListSubscriptionsResponse.SerializeToString,
+            ),
+            'TestFilter': grpc.unary_unary_rpc_method_handler(
+                    servicer.TestFilter,
+                    request_deserializer=postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.TestFilterRequest.FromString,
+                    response_serializer=postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.TestFilterResponse.SerializeToString,
             ),
             'Publish': grpc.unary_unary_rpc_method_handler(
                     servicer.Publish,
@@ -514,6 +566,60 @@ class TopicService:
             '/postroom.api.sns.v1.TopicService/ListTopics',
             postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.ListTopicsRequest.SerializeToString,
             postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.ListTopicsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SurveyTopics(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/postroom.api.sns.v1.TopicService/SurveyTopics',
+            postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.SurveyTopicsRequest.SerializeToString,
+            postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.SurveyTopicsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListTopicScopes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/postroom.api.sns.v1.TopicService/ListTopicScopes',
+            postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.ListTopicScopesRequest.SerializeToString,
+            postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.ListTopicScopesResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -811,6 +917,33 @@ class TopicService:
             '/postroom.api.sns.v1.TopicService/ListSubscriptions',
             postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.ListSubscriptionsRequest.SerializeToString,
             postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.ListSubscriptionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TestFilter(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/postroom.api.sns.v1.TopicService/TestFilter',
+            postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.TestFilterRequest.SerializeToString,
+            postroom_dot_api_dot_sns_dot_v1_dot_service__pb2.TestFilterResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -53,6 +53,10 @@ class TopicServiceStub:
     """
     ListTopics: _grpc.UnaryUnaryMultiCallable[_service_pb2.ListTopicsRequest, _service_pb2.ListTopicsResponse]
     """Lists the topics of the caller's account and region, by name."""
+    SurveyTopics: _grpc.UnaryUnaryMultiCallable[_service_pb2.SurveyTopicsRequest, _service_pb2.SurveyTopicsResponse]
+    """Like ListTopics, but with each topic's subscriptions, so that a dashboard needs few calls."""
+    ListTopicScopes: _grpc.UnaryUnaryMultiCallable[_service_pb2.ListTopicScopesRequest, _service_pb2.ListTopicScopesResponse]
+    """Lists the accounts and regions that have a topic, whoever is calling."""
     TagTopic: _grpc.UnaryUnaryMultiCallable[_service_pb2.TagTopicRequest, _service_pb2.TagTopicResponse]
     UntagTopic: _grpc.UnaryUnaryMultiCallable[_service_pb2.UntagTopicRequest, _service_pb2.UntagTopicResponse]
     """Keys that the topic does not have are ignored."""
@@ -82,6 +86,10 @@ class TopicServiceStub:
     """
     ListSubscriptions: _grpc.UnaryUnaryMultiCallable[_service_pb2.ListSubscriptionsRequest, _service_pb2.ListSubscriptionsResponse]
     """Lists subscriptions, oldest first."""
+    TestFilter: _grpc.UnaryUnaryMultiCallable[_service_pb2.TestFilterRequest, _service_pb2.TestFilterResponse]
+    """Tries a filter policy on a message, as a delivery would, and sends nothing. A policy or a
+    message that Subscribe or Publish would refuse is refused in the same way.
+    """
     Publish: _grpc.UnaryUnaryMultiCallable[_service_pb2.PublishRequest, _service_pb2.PublishResponse]
     """Stores a message once, however many subscribers there are, and returns. It will reach the
     subscriptions, filters and settings as they stand now, however late it is delivered.
@@ -116,6 +124,10 @@ class TopicServiceAsyncStub(TopicServiceStub):
     """
     ListTopics: _aio.UnaryUnaryMultiCallable[_service_pb2.ListTopicsRequest, _service_pb2.ListTopicsResponse]  # type: ignore[assignment]
     """Lists the topics of the caller's account and region, by name."""
+    SurveyTopics: _aio.UnaryUnaryMultiCallable[_service_pb2.SurveyTopicsRequest, _service_pb2.SurveyTopicsResponse]  # type: ignore[assignment]
+    """Like ListTopics, but with each topic's subscriptions, so that a dashboard needs few calls."""
+    ListTopicScopes: _aio.UnaryUnaryMultiCallable[_service_pb2.ListTopicScopesRequest, _service_pb2.ListTopicScopesResponse]  # type: ignore[assignment]
+    """Lists the accounts and regions that have a topic, whoever is calling."""
     TagTopic: _aio.UnaryUnaryMultiCallable[_service_pb2.TagTopicRequest, _service_pb2.TagTopicResponse]  # type: ignore[assignment]
     UntagTopic: _aio.UnaryUnaryMultiCallable[_service_pb2.UntagTopicRequest, _service_pb2.UntagTopicResponse]  # type: ignore[assignment]
     """Keys that the topic does not have are ignored."""
@@ -145,6 +157,10 @@ class TopicServiceAsyncStub(TopicServiceStub):
     """
     ListSubscriptions: _aio.UnaryUnaryMultiCallable[_service_pb2.ListSubscriptionsRequest, _service_pb2.ListSubscriptionsResponse]  # type: ignore[assignment]
     """Lists subscriptions, oldest first."""
+    TestFilter: _aio.UnaryUnaryMultiCallable[_service_pb2.TestFilterRequest, _service_pb2.TestFilterResponse]  # type: ignore[assignment]
+    """Tries a filter policy on a message, as a delivery would, and sends nothing. A policy or a
+    message that Subscribe or Publish would refuse is refused in the same way.
+    """
     Publish: _aio.UnaryUnaryMultiCallable[_service_pb2.PublishRequest, _service_pb2.PublishResponse]  # type: ignore[assignment]
     """Stores a message once, however many subscribers there are, and returns. It will reach the
     subscriptions, filters and settings as they stand now, however late it is delivered.
@@ -206,6 +222,22 @@ class TopicServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_service_pb2.ListTopicsResponse, _abc.Awaitable[_service_pb2.ListTopicsResponse]]:
         """Lists the topics of the caller's account and region, by name."""
+
+    @_abc_1.abstractmethod
+    def SurveyTopics(
+        self,
+        request: _service_pb2.SurveyTopicsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_service_pb2.SurveyTopicsResponse, _abc.Awaitable[_service_pb2.SurveyTopicsResponse]]:
+        """Like ListTopics, but with each topic's subscriptions, so that a dashboard needs few calls."""
+
+    @_abc_1.abstractmethod
+    def ListTopicScopes(
+        self,
+        request: _service_pb2.ListTopicScopesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_service_pb2.ListTopicScopesResponse, _abc.Awaitable[_service_pb2.ListTopicScopesResponse]]:
+        """Lists the accounts and regions that have a topic, whoever is calling."""
 
     @_abc_1.abstractmethod
     def TagTopic(
@@ -301,6 +333,16 @@ class TopicServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_service_pb2.ListSubscriptionsResponse, _abc.Awaitable[_service_pb2.ListSubscriptionsResponse]]:
         """Lists subscriptions, oldest first."""
+
+    @_abc_1.abstractmethod
+    def TestFilter(
+        self,
+        request: _service_pb2.TestFilterRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_service_pb2.TestFilterResponse, _abc.Awaitable[_service_pb2.TestFilterResponse]]:
+        """Tries a filter policy on a message, as a delivery would, and sends nothing. A policy or a
+        message that Subscribe or Publish would refuse is refused in the same way.
+        """
 
     @_abc_1.abstractmethod
     def Publish(

@@ -11,6 +11,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from postroom.api.common.v1 import access_pb2 as _access_pb2
+from postroom.api.common.v1 import scope_pb2 as _scope_pb2
 from postroom.api.sqs.v1 import message_pb2 as _message_pb2
 from postroom.api.sqs.v1 import move_pb2 as _move_pb2
 from postroom.api.sqs.v1 import queue_pb2 as _queue_pb2
@@ -399,6 +400,111 @@ class ListDeadLetterSourcesResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListDeadLetterSourcesResponse: _TypeAlias = ListDeadLetterSourcesResponse  # noqa: Y015
+
+@_typing.final
+class SurveyQueuesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    page_token: _builtins.str
+    """Pages hold 1,000."""
+    def __init__(
+        self,
+        *,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SurveyQueuesRequest: _TypeAlias = SurveyQueuesRequest  # noqa: Y015
+
+@_typing.final
+class SurveyQueuesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Entry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        ARN_FIELD_NUMBER: _builtins.int
+        DEPTH_FIELD_NUMBER: _builtins.int
+        DEAD_LETTER_POLICY_FIELD_NUMBER: _builtins.int
+        arn: _builtins.str
+        @_builtins.property
+        def depth(self) -> _queue_pb2.QueueDepth: ...
+        @_builtins.property
+        def dead_letter_policy(self) -> _queue_pb2.DeadLetterPolicy: ...
+        def __init__(
+            self,
+            *,
+            arn: _builtins.str = ...,
+            depth: _queue_pb2.QueueDepth | None = ...,
+            dead_letter_policy: _queue_pb2.DeadLetterPolicy | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["dead_letter_policy", b"dead_letter_policy", "depth", b"depth"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["arn", b"arn", "dead_letter_policy", b"dead_letter_policy", "depth", b"depth"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    @_builtins.property
+    def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___SurveyQueuesResponse.Entry]: ...
+    def __init__(
+        self,
+        *,
+        entries: _abc.Iterable[Global___SurveyQueuesResponse.Entry] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries", "next_page_token", b"next_page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SurveyQueuesResponse: _TypeAlias = SurveyQueuesResponse  # noqa: Y015
+
+@_typing.final
+class ListQueueScopesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListQueueScopesRequest: _TypeAlias = ListQueueScopesRequest  # noqa: Y015
+
+@_typing.final
+class ListQueueScopesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCOPES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def scopes(self) -> _containers.RepeatedCompositeFieldContainer[_scope_pb2.Scope]:
+        """By region and then account. At most 100."""
+
+    def __init__(
+        self,
+        *,
+        scopes: _abc.Iterable[_scope_pb2.Scope] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["scopes", b"scopes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListQueueScopesResponse: _TypeAlias = ListQueueScopesResponse  # noqa: Y015
 
 @_typing.final
 class TagQueueRequest(_message.Message):

@@ -82,6 +82,16 @@ class QueueServiceStub:
                 request_serializer=postroom_dot_api_dot_sqs_dot_v1_dot_service__pb2.ListDeadLetterSourcesRequest.SerializeToString,
                 response_deserializer=postroom_dot_api_dot_sqs_dot_v1_dot_service__pb2.ListDeadLetterSourcesResponse.FromString,
                 _registered_method=True)
+        self.SurveyQueues = channel.unary_unary(
+                '/postroom.api.sqs.v1.QueueService/SurveyQueues',
+                request_serializer=postroom_dot_api_dot_sqs_dot_v1_dot_service__pb2.SurveyQueuesRequest.SerializeToString,
+                response_deserializer=postroom_dot_api_dot_sqs_dot_v1_dot_service__pb2.SurveyQueuesResponse.FromString,
+                _registered_method=True)
+        self.ListQueueScopes = channel.unary_unary(
+                '/postroom.api.sqs.v1.QueueService/ListQueueScopes',
+                request_serializer=postroom_dot_api_dot_sqs_dot_v1_dot_service__pb2.ListQueueScopesRequest.SerializeToString,
+                response_deserializer=postroom_dot_api_dot_sqs_dot_v1_dot_service__pb2.ListQueueScopesResponse.FromString,
+                _registered_method=True)
         self.TagQueue = channel.unary_unary(
                 '/postroom.api.sqs.v1.QueueService/TagQueue',
                 request_serializer=postroom_dot_api_dot_sqs_dot_v1_dot_service__pb2.TagQueueRequest.SerializeToString,
@@ -241,6 +251,20 @@ class QueueServiceServicer:
 
     def ListDeadLetterSources(self, request, context):
         """Lists the queues that send their dead letters to this one, by name.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SurveyQueues(self, request, context):
+        """Like ListQueues, but with each queue's depth, so that a dashboard needs one call for them all.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListQueueScopes(self, request, context):
+        """Lists the accounts and regions that have a queue, whoever is calling.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -429,6 +453,16 @@ def add_QueueServiceServicer_to_server(servicer, server):
                     servicer.ListDeadLetterSources,
                     request_deserializer=postroom_dot_api_dot_sqs_dot_v1_dot_service__pb2.ListDeadLetterSourcesRequest.FromString,
                     response_serializer=postroom_dot_api_dot_sqs_dot_v1_dot_service__pb2.ListDeadLetterSourcesResponse.SerializeToString,
+            ),
+            'SurveyQueues': grpc.unary_unary_rpc_method_handler(
+                    servicer.SurveyQueues,
+                    request_deserializer=postroom_dot_api_dot_sqs_dot_v1_dot_service__pb2.SurveyQueuesRequest.FromString,
+                    response_serializer=postroom_dot_api_dot_sqs_dot_v1_dot_service__pb2.SurveyQueuesResponse.SerializeToString,
+            ),
+            'ListQueueScopes': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListQueueScopes,
+                    request_deserializer=postroom_dot_api_dot_sqs_dot_v1_dot_service__pb2.ListQueueScopesRequest.FromString,
+                    response_serializer=postroom_dot_api_dot_sqs_dot_v1_dot_service__pb2.ListQueueScopesResponse.SerializeToString,
             ),
             'TagQueue': grpc.unary_unary_rpc_method_handler(
                     servicer.TagQueue,
@@ -750,6 +784,60 @@ class QueueService:
             '/postroom.api.sqs.v1.QueueService/ListDeadLetterSources',
             postroom_dot_api_dot_sqs_dot_v1_dot_service__pb2.ListDeadLetterSourcesRequest.SerializeToString,
             postroom_dot_api_dot_sqs_dot_v1_dot_service__pb2.ListDeadLetterSourcesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SurveyQueues(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/postroom.api.sqs.v1.QueueService/SurveyQueues',
+            postroom_dot_api_dot_sqs_dot_v1_dot_service__pb2.SurveyQueuesRequest.SerializeToString,
+            postroom_dot_api_dot_sqs_dot_v1_dot_service__pb2.SurveyQueuesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListQueueScopes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/postroom.api.sqs.v1.QueueService/ListQueueScopes',
+            postroom_dot_api_dot_sqs_dot_v1_dot_service__pb2.ListQueueScopesRequest.SerializeToString,
+            postroom_dot_api_dot_sqs_dot_v1_dot_service__pb2.ListQueueScopesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -58,6 +58,10 @@ class QueueServiceStub:
     """Lists the queues of the caller's account and region, by name."""
     ListDeadLetterSources: _grpc.UnaryUnaryMultiCallable[_service_pb2.ListDeadLetterSourcesRequest, _service_pb2.ListDeadLetterSourcesResponse]
     """Lists the queues that send their dead letters to this one, by name."""
+    SurveyQueues: _grpc.UnaryUnaryMultiCallable[_service_pb2.SurveyQueuesRequest, _service_pb2.SurveyQueuesResponse]
+    """Like ListQueues, but with each queue's depth, so that a dashboard needs one call for them all."""
+    ListQueueScopes: _grpc.UnaryUnaryMultiCallable[_service_pb2.ListQueueScopesRequest, _service_pb2.ListQueueScopesResponse]
+    """Lists the accounts and regions that have a queue, whoever is calling."""
     TagQueue: _grpc.UnaryUnaryMultiCallable[_service_pb2.TagQueueRequest, _service_pb2.TagQueueResponse]
     UntagQueue: _grpc.UnaryUnaryMultiCallable[_service_pb2.UntagQueueRequest, _service_pb2.UntagQueueResponse]
     """Keys that the queue does not have are ignored."""
@@ -143,6 +147,10 @@ class QueueServiceAsyncStub(QueueServiceStub):
     """Lists the queues of the caller's account and region, by name."""
     ListDeadLetterSources: _aio.UnaryUnaryMultiCallable[_service_pb2.ListDeadLetterSourcesRequest, _service_pb2.ListDeadLetterSourcesResponse]  # type: ignore[assignment]
     """Lists the queues that send their dead letters to this one, by name."""
+    SurveyQueues: _aio.UnaryUnaryMultiCallable[_service_pb2.SurveyQueuesRequest, _service_pb2.SurveyQueuesResponse]  # type: ignore[assignment]
+    """Like ListQueues, but with each queue's depth, so that a dashboard needs one call for them all."""
+    ListQueueScopes: _aio.UnaryUnaryMultiCallable[_service_pb2.ListQueueScopesRequest, _service_pb2.ListQueueScopesResponse]  # type: ignore[assignment]
+    """Lists the accounts and regions that have a queue, whoever is calling."""
     TagQueue: _aio.UnaryUnaryMultiCallable[_service_pb2.TagQueueRequest, _service_pb2.TagQueueResponse]  # type: ignore[assignment]
     UntagQueue: _aio.UnaryUnaryMultiCallable[_service_pb2.UntagQueueRequest, _service_pb2.UntagQueueResponse]  # type: ignore[assignment]
     """Keys that the queue does not have are ignored."""
@@ -273,6 +281,22 @@ class QueueServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_service_pb2.ListDeadLetterSourcesResponse, _abc.Awaitable[_service_pb2.ListDeadLetterSourcesResponse]]:
         """Lists the queues that send their dead letters to this one, by name."""
+
+    @_abc_1.abstractmethod
+    def SurveyQueues(
+        self,
+        request: _service_pb2.SurveyQueuesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_service_pb2.SurveyQueuesResponse, _abc.Awaitable[_service_pb2.SurveyQueuesResponse]]:
+        """Like ListQueues, but with each queue's depth, so that a dashboard needs one call for them all."""
+
+    @_abc_1.abstractmethod
+    def ListQueueScopes(
+        self,
+        request: _service_pb2.ListQueueScopesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_service_pb2.ListQueueScopesResponse, _abc.Awaitable[_service_pb2.ListQueueScopesResponse]]:
+        """Lists the accounts and regions that have a queue, whoever is calling."""
 
     @_abc_1.abstractmethod
     def TagQueue(

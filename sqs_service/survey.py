@@ -1,0 +1,29 @@
+"""Every queue of an account at a glance, for the console."""
+
+from postroom.api.sqs.v1.service_pb2 import SurveyQueuesRequest, SurveyQueuesResponse
+from postroom.kit.arns import Arn
+from postroom.kit.identity import Caller
+from postroom.kit.paging import Pager
+from postroom.kit.runtime import Runtime
+from sqs_service import peeking
+from sqs_service.store import queues
+
+_PAGE_SIZE = 1000
+
+
+async def survey(
+    runtime: Runtime, caller: Caller, request: SurveyQueuesRequest
+) -> SurveyQueuesResponse:
+    prefix = str(Arn("sqs", caller.region, caller.account, ""))
+    pager = Pager(runtime.keys, f"survey {prefix}", request.page_token, _PAGE_SIZE)
+    async with runtime.db.transaction() as tx:
+        found = await queues.starting_with(tx, prefix, pager.after, pager.limit)
+        found, token = pager.page(found, lambda queue: queue.arn)
+        response = SurveyQueuesResponse(next_page_token=token)
+        for queue in found:
+            entry = response.entries.add(arn=queue.arn)
+            if queue.size:
+                entry.depth.CopyFrom(await peeking.depth(tx, runtime, queue))
+            if queue.behaviour.max_receive_count:
+                entry.dead_letter_policy.CopyFrom(queue.settings.dead_letter_policy)
+    return response
