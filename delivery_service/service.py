@@ -10,6 +10,7 @@ from delivery_service.functions.catalog import Functions
 from delivery_service.functions.triggers import Trigger
 from delivery_service.inbox import Inbox
 from delivery_service.inbox_servicer import InboxServicer
+from delivery_service.inspection import DeliveryInspector
 from delivery_service.providers import Providers
 from delivery_service.servicer import DeliveryServicer
 from delivery_service.store import lanes, streams
@@ -55,5 +56,5 @@ async def serve(process: Process) -> AsyncIterator[None]:
                 for each in providers.triggers
             ),
         ]
-        async with serving(process, runtime, servicers, schedulers):
+        async with serving(process, runtime, servicers, schedulers, DeliveryInspector(runtime)):
             yield

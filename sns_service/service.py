@@ -10,6 +10,8 @@ from postroom.kit.runtime import open_runtime
 from postroom.kit.scheduler import Scheduler
 from postroom.kit.serving import serving
 from sns_service import housekeeping, replay
+from sns_service.inspection import TopicInspector
+from sns_service.locator import LocatorServicer
 from sns_service.mobile.push_servicer import PushServicer
 from sns_service.mobile.sms_servicer import SmsServicer
 from sns_service.relay import Relay
@@ -30,6 +32,7 @@ async def serve(process: Process) -> AsyncIterator[None]:
             TopicServicer(runtime),
             SmsServicer(runtime),
             PushServicer(runtime),
+            LocatorServicer(runtime),
         ]
-        async with serving(process, runtime, servicers, schedulers):
+        async with serving(process, runtime, servicers, schedulers, TopicInspector(runtime)):
             yield

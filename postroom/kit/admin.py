@@ -2,39 +2,92 @@
 
 from collections.abc import Sequence
 
+from google.protobuf.duration_pb2 import Duration
+
 from postroom.api.admin.v1 import service_pb2 as api
-from postroom.kit import history, service_state
-from postroom.kit.clock import DAY, to_duration, to_seconds
+from postroom.kit import checks, history, service_state
+from postroom.kit.clock import DAY, to_duration, to_seconds, to_timestamp
 from postroom.kit.database.schema import table_names
 from postroom.kit.errors import AccessDenied, InvalidField
+from postroom.kit.inspection import Inspector, Page
+from postroom.kit.paging import Pager
 from postroom.kit.rpc import Call
 from postroom.kit.runtime import Runtime, packages_of
 from postroom.kit.scheduler import Background
+from postroom.kit.telemetry import meter
+from postroom.kit.telemetry.metrics import OTHERS
 
 _MAX_OFFSET = 36_500 * DAY
+_MAX_LOSSES = 100
+_MAX_PAGE_SIZE = 1000
+_MAX_PREFIX_LENGTH = 512
 
 
 class AdminServicer:
     contract = api.DESCRIPTOR.services_by_name["AdminService"]
 
-    def __init__(self, runtime: Runtime, schedulers: Sequence[Background]) -> None:
+    def __init__(
+        self, runtime: Runtime, schedulers: Sequence[Background], inspector: Inspector
+    ) -> None:
         self._runtime = runtime
         self._schedulers = schedulers
+        self._inspector = inspector
 
     async def get_clock(self, request: api.GetClockRequest, call: Call) -> api.GetClockResponse:
         return api.GetClockResponse(offset=to_duration(self._runtime.clock.offset))
 
     async def set_clock(self, request: api.SetClockRequest, call: Call) -> api.SetClockResponse:
-        # Whole milliseconds pass through a float and a Duration unchanged.
-        offset, present = round(to_seconds(request.offset), 3), self._runtime.clock.offset
-        if not present <= offset <= _MAX_OFFSET:
-            raise InvalidField(
-                f"must be from {present:.15g} to {_MAX_OFFSET} seconds, not {offset:.15g}", "offset"
-            )
+        offset = self._checked_offset(request.offset)
         async with self._runtime.db.transaction() as tx:
             await service_state.write(tx, "clock_offset", str(offset).encode())
             tx.after_commit(lambda: self._jump_to(offset))
         return api.SetClockResponse()
+
+    async def count_expiring(
+        self, request: api.CountExpiringRequest, call: Call
+    ) -> api.CountExpiringResponse:
+        response = api.CountExpiringResponse()
+        clock = self._runtime.clock
+        then = clock.now() - clock.offset + self._checked_offset(request.offset)
+        async for loss in self._inspector.losses_by(then):
+            if len(response.losses) == _MAX_LOSSES:
+                response.has_more = True
+                break
+            response.losses.append(loss)
+        return response
+
+    async def get_metrics(
+        self, request: api.GetMetricsRequest, call: Call
+    ) -> api.GetMetricsResponse:
+        metrics, prefix = self._runtime.metrics, request.arn_prefix
+        if len(prefix) > _MAX_PREFIX_LENGTH or not prefix.isprintable():
+            raise InvalidField("is not how any ARN starts", "arn_prefix")
+        response = await self._inspector.metrics(
+            Page(prefix, self._pager(f"metrics {prefix}", request))
+        )
+        response.start_time.CopyFrom(to_timestamp(metrics.started_at))
+        if request.include_histograms:
+            response.histograms.extend(metrics.describe_histograms())
+        return response
+
+    async def get_meter(self, request: api.GetMeterRequest, call: Call) -> api.GetMeterResponse:
+        metrics, pager = self._runtime.metrics, self._pager("meter", request)
+        named = sorted(arn for arn in metrics.tallies if arn > pager.after)
+        arns, token = pager.page(named, str)
+        if not pager.after:
+            arns.insert(0, OTHERS)
+        return api.GetMeterResponse(
+            readings=[reading for arn in arns for reading in meter.read(metrics, arn)],
+            next_page_token=token,
+            start_time=to_timestamp(metrics.started_at),
+        )
+
+    async def get_faults(self, request: api.GetFaultsRequest, call: Call) -> api.GetFaultsResponse:
+        return api.GetFaultsResponse(faults=self._runtime.faults.describe())
+
+    async def set_faults(self, request: api.SetFaultsRequest, call: Call) -> api.SetFaultsResponse:
+        self._runtime.faults.set(request.faults, request.replace_all)
+        return api.SetFaultsResponse()
 
     async def settle(self, request: api.SettleRequest, call: Call) -> api.SettleResponse:
         for scheduler in self._schedulers:
@@ -46,7 +99,10 @@ class AdminServicer:
     ) -> api.GetHistoryResponse:
         async with self._runtime.db.transaction() as tx:
             events = await history.events_of(tx, request.message_id)
-        return api.GetHistoryResponse(events=events)
+            start = await history.start_time(tx)
+        return api.GetHistoryResponse(
+            events=events, start_time=to_timestamp(start) if start else None
+        )
 
     async def reset(self, request: api.ResetRequest, call: Call) -> api.ResetResponse:
         if not self._runtime.options.allow_reset:
@@ -54,14 +110,31 @@ class AdminServicer:
         tables = [
             name for package in packages_of(self._runtime.service) for name in table_names(package)
         ]
-        tables.remove("service_state")
+        tables = [name for name in tables if name not in ("service_state", "leases")]
         async with self._runtime.db.transaction() as tx:
             for table in tables:
                 await tx.execute(f"DELETE FROM {table}")
             await service_state.write(tx, "clock_offset", b"0")
             tx.after_commit(lambda: self._jump_to(0))
+        self._runtime.faults.set([], replace_all=True)
+        self._runtime.metrics.clear()
         return api.ResetResponse()
+
+    def _checked_offset(self, requested: Duration) -> float:
+        # Whole milliseconds pass through a float and a Duration unchanged.
+        offset, present = round(to_seconds(requested), 3), self._runtime.clock.offset
+        if not present <= offset <= _MAX_OFFSET:
+            raise InvalidField(
+                f"must be from {present:.15g} to {_MAX_OFFSET} seconds, not {offset:.15g}", "offset"
+            )
+        return offset
+
+    def _pager(self, listing: str, request: api.GetMetricsRequest | api.GetMeterRequest) -> Pager:
+        size = request.page_size if request.HasField("page_size") else _MAX_PAGE_SIZE
+        checks.in_range(size, 1, _MAX_PAGE_SIZE, "page_size")
+        return Pager(self._runtime.keys, listing, request.page_token, size)
 
     def _jump_to(self, offset: float) -> None:
         self._runtime.clock.offset = offset
         self._runtime.wakeups.wake_everyone()
+        self._runtime.db.peers.announce_clock()

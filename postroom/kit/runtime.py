@@ -11,9 +11,11 @@ from postroom.kit.database import Database, Transaction
 from postroom.kit.database.opening import open_database
 from postroom.kit.database.schema import migrate
 from postroom.kit.errors import PostroomError, StartupError
+from postroom.kit.faults import Faults
 from postroom.kit.keys import Keys
 from postroom.kit.options import Options
 from postroom.kit.process import Process
+from postroom.kit.telemetry.metrics import Metrics
 from postroom.kit.telemetry.tracing import Tracer
 from postroom.kit.wakeups import Wakeups
 
@@ -27,9 +29,15 @@ class Runtime:
     clock: Clock
     wakeups: Wakeups
     tracer: Tracer
+    metrics: Metrics
+    faults: Faults
 
     def wake_after_commit(self, tx: Transaction, subject: str, due: float) -> None:
-        tx.after_commit(lambda: self.wakeups.wake_at(subject, due))
+        def wake_here_and_on_other_replicas() -> None:
+            self.wakeups.wake_at(subject, due)
+            self.db.peers.announce(subject, due)
+
+        tx.after_commit(wake_here_and_on_other_replicas)
 
 
 @asynccontextmanager
@@ -37,10 +45,12 @@ async def open_runtime(process: Process, service: str) -> AsyncIterator[Runtime]
     options, clock = process.options, Clock()
     async with open_database(options, service) as db:
         keys = await _prepare(db, options, service, clock)
+        wakeups, tracer = Wakeups(clock), process.tracer(service, clock)
         runtime = Runtime(
-            service, options, db, keys, clock, Wakeups(clock), process.tracer(service)
+            service, options, db, keys, clock, wakeups, tracer, Metrics(), Faults(service)
         )
-        yield runtime
+        async with db.peers.joined(clock, runtime.wakeups):
+            yield runtime
 
 
 def packages_of(service: str) -> tuple[str, str]:
@@ -50,7 +60,7 @@ def packages_of(service: str) -> tuple[str, str]:
 
 async def _prepare(db: Database, options: Options, service: str, clock: Clock) -> Keys:
     try:
-        async with db.transaction() as tx:
+        async with db.setting_up() as tx:
             for package in packages_of(service):
                 await migrate(tx, package)
             clock.offset = float(await service_state.read(tx, "clock_offset") or 0)

@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from postroom.kit.addresses import host_and_port
 from postroom.kit.admin import AdminServicer
+from postroom.kit.inspection import Inspector
 from postroom.kit.process import Process
 from postroom.kit.rpc.methods import Servicer, methods_of
 from postroom.kit.rpc.server import serve_grpc
@@ -18,11 +19,11 @@ async def serving(
     runtime: Runtime,
     servicers: Sequence[Servicer],
     schedulers: Sequence[Background],
+    inspector: Inspector,
 ) -> AsyncIterator[None]:
     """`schedulers` come in the order that work flows through them."""
-    methods = methods_of(
-        [*servicers, AdminServicer(runtime, schedulers)], runtime.tracer, process.authenticator
-    )
+    admin = AdminServicer(runtime, schedulers, inspector)
+    methods = methods_of([*servicers, admin], runtime.tracer, process.authenticator)
     address = host_and_port(process.options.host, process.options.port_of(runtime.service))
     async with AsyncExitStack() as stack:
         for scheduler in schedulers:

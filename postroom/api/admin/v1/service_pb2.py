@@ -24,9 +24,11 @@ _sym_db = _symbol_database.Default()
 
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from postroom.api.admin.v1 import faults_pb2 as postroom_dot_api_dot_admin_dot_v1_dot_faults__pb2
+from postroom.api.admin.v1 import metrics_pb2 as postroom_dot_api_dot_admin_dot_v1_dot_metrics__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#postroom/api/admin/v1/service.proto\x12\x15postroom.api.admin.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x11\n\x0fGetClockRequest\"=\n\x10GetClockResponse\x12)\n\x06offset\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\"<\n\x0fSetClockRequest\x12)\n\x06offset\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x12\n\x10SetClockResponse\"\x0f\n\rSettleRequest\"\x10\n\x0eSettleResponse\"\xa1\x02\n\x0cHistoryEvent\x12\x36\n\x04kind\x18\x01 \x01(\x0e\x32(.postroom.api.admin.v1.HistoryEvent.Kind\x12\x14\n\x0cresource_arn\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\x12.\n\nevent_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x82\x01\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x10\n\x0cKIND_EXPIRED\x10\x01\x12\x16\n\x12KIND_DEAD_LETTERED\x10\x02\x12\x0f\n\x0bKIND_DENIED\x10\x03\x12\x10\n\x0cKIND_REFUSED\x10\x04\x12\x17\n\x13KIND_OUT_OF_RETRIES\x10\x05\"\'\n\x11GetHistoryRequest\x12\x12\n\nmessage_id\x18\x01 \x01(\t\"I\n\x12GetHistoryResponse\x12\x33\n\x06\x65vents\x18\x01 \x03(\x0b\x32#.postroom.api.admin.v1.HistoryEvent\"\x0e\n\x0cResetRequest\"\x0f\n\rResetResponse2\xd6\x03\n\x0c\x41\x64minService\x12[\n\x08GetClock\x12&.postroom.api.admin.v1.GetClockRequest\x1a\'.postroom.api.admin.v1.GetClockResponse\x12[\n\x08SetClock\x12&.postroom.api.admin.v1.SetClockRequest\x1a\'.postroom.api.admin.v1.SetClockResponse\x12U\n\x06Settle\x12$.postroom.api.admin.v1.SettleRequest\x1a%.postroom.api.admin.v1.SettleResponse\x12\x61\n\nGetHistory\x12(.postroom.api.admin.v1.GetHistoryRequest\x1a).postroom.api.admin.v1.GetHistoryResponse\x12R\n\x05Reset\x12#.postroom.api.admin.v1.ResetRequest\x1a$.postroom.api.admin.v1.ResetResponseB8\n\x15postroom.api.admin.v1P\x01Z\x1dpostroom/api/admin/v1;adminv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#postroom/api/admin/v1/service.proto\x12\x15postroom.api.admin.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\"postroom/api/admin/v1/faults.proto\x1a#postroom/api/admin/v1/metrics.proto\"\x11\n\x0fGetClockRequest\"=\n\x10GetClockResponse\x12)\n\x06offset\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\"<\n\x0fSetClockRequest\x12)\n\x06offset\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x12\n\x10SetClockResponse\"A\n\x14\x43ountExpiringRequest\x12)\n\x06offset\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\"\xa6\x01\n\x15\x43ountExpiringResponse\x12\x41\n\x06losses\x18\x01 \x03(\x0b\x32\x31.postroom.api.admin.v1.CountExpiringResponse.Loss\x12\x10\n\x08has_more\x18\x02 \x01(\x08\x1a\x38\n\x04Loss\x12\x0b\n\x03\x61rn\x18\x01 \x01(\t\x12\x10\n\x08messages\x18\x02 \x01(\x03\x12\x11\n\tis_capped\x18\x03 \x01(\x08\"}\n\x11GetMetricsRequest\x12\x12\n\narn_prefix\x18\x01 \x01(\t\x12\x16\n\tpage_size\x18\x02 \x01(\x05H\x00\x88\x01\x01\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x1a\n\x12include_histograms\x18\x04 \x01(\x08\x42\x0c\n\n_page_size\"\xc0\x02\n\x12GetMetricsResponse\x12\x33\n\x06queues\x18\x01 \x03(\x0b\x32#.postroom.api.admin.v1.QueueMetrics\x12\x33\n\x06topics\x18\x02 \x03(\x0b\x32#.postroom.api.admin.v1.TopicMetrics\x12\x41\n\rsubscriptions\x18\x03 \x03(\x0b\x32*.postroom.api.admin.v1.SubscriptionMetrics\x12\x17\n\x0fnext_page_token\x18\x04 \x01(\t\x12\x34\n\nhistograms\x18\x05 \x03(\x0b\x32 .postroom.api.admin.v1.Histogram\x12.\n\nstart_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"K\n\x0fGetMeterRequest\x12\x16\n\tpage_size\x18\x01 \x01(\x05H\x00\x88\x01\x01\x12\x12\n\npage_token\x18\x02 \x01(\tB\x0c\n\n_page_size\"\x92\x01\n\x10GetMeterResponse\x12\x35\n\x08readings\x18\x01 \x03(\x0b\x32#.postroom.api.admin.v1.MeterReading\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12.\n\nstart_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x12\n\x10GetFaultsRequest\"A\n\x11GetFaultsResponse\x12,\n\x06\x66\x61ults\x18\x01 \x03(\x0b\x32\x1c.postroom.api.admin.v1.Fault\"U\n\x10SetFaultsRequest\x12,\n\x06\x66\x61ults\x18\x01 \x03(\x0b\x32\x1c.postroom.api.admin.v1.Fault\x12\x13\n\x0breplace_all\x18\x02 \x01(\x08\"\x13\n\x11SetFaultsResponse\"\x0f\n\rSettleRequest\"\x10\n\x0eSettleResponse\"\xb1\x03\n\x0cHistoryEvent\x12\x36\n\x04kind\x18\x01 \x01(\x0e\x32(.postroom.api.admin.v1.HistoryEvent.Kind\x12\x14\n\x0cresource_arn\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\x12.\n\nevent_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\nmessage_id\x18\x05 \x01(\t\x12\x11\n\torigin_id\x18\x06 \x01(\t\x12\x15\n\rreceive_count\x18\x07 \x01(\x05\"\xd4\x01\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x10\n\x0cKIND_EXPIRED\x10\x01\x12\x16\n\x12KIND_DEAD_LETTERED\x10\x02\x12\x0f\n\x0bKIND_DENIED\x10\x03\x12\x10\n\x0cKIND_REFUSED\x10\x04\x12\x17\n\x13KIND_OUT_OF_RETRIES\x10\x05\x12\x11\n\rKIND_REDRIVEN\x10\x06\x12\x12\n\x0eKIND_DUPLICATE\x10\x07\x12\x12\n\x0eKIND_UNMATCHED\x10\x08\x12\x15\n\x11KIND_FILTERED_OUT\x10\t\"\'\n\x11GetHistoryRequest\x12\x12\n\nmessage_id\x18\x01 \x01(\t\"y\n\x12GetHistoryResponse\x12\x33\n\x06\x65vents\x18\x01 \x03(\x0b\x32#.postroom.api.admin.v1.HistoryEvent\x12.\n\nstart_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x0e\n\x0cResetRequest\"\x0f\n\rResetResponse2\xc2\x07\n\x0c\x41\x64minService\x12[\n\x08GetClock\x12&.postroom.api.admin.v1.GetClockRequest\x1a\'.postroom.api.admin.v1.GetClockResponse\x12[\n\x08SetClock\x12&.postroom.api.admin.v1.SetClockRequest\x1a\'.postroom.api.admin.v1.SetClockResponse\x12j\n\rCountExpiring\x12+.postroom.api.admin.v1.CountExpiringRequest\x1a,.postroom.api.admin.v1.CountExpiringResponse\x12\x61\n\nGetMetrics\x12(.postroom.api.admin.v1.GetMetricsRequest\x1a).postroom.api.admin.v1.GetMetricsResponse\x12[\n\x08GetMeter\x12&.postroom.api.admin.v1.GetMeterRequest\x1a\'.postroom.api.admin.v1.GetMeterResponse\x12^\n\tGetFaults\x12\'.postroom.api.admin.v1.GetFaultsRequest\x1a(.postroom.api.admin.v1.GetFaultsResponse\x12^\n\tSetFaults\x12\'.postroom.api.admin.v1.SetFaultsRequest\x1a(.postroom.api.admin.v1.SetFaultsResponse\x12U\n\x06Settle\x12$.postroom.api.admin.v1.SettleRequest\x1a%.postroom.api.admin.v1.SettleResponse\x12\x61\n\nGetHistory\x12(.postroom.api.admin.v1.GetHistoryRequest\x1a).postroom.api.admin.v1.GetHistoryResponse\x12R\n\x05Reset\x12#.postroom.api.admin.v1.ResetRequest\x1a$.postroom.api.admin.v1.ResetResponseB8\n\x15postroom.api.admin.v1P\x01Z\x1dpostroom/api/admin/v1;adminv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,30 +36,52 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'postroom.api.admin.v1.servi
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\025postroom.api.admin.v1P\001Z\035postroom/api/admin/v1;adminv1'
-  _globals['_GETCLOCKREQUEST']._serialized_start=127
-  _globals['_GETCLOCKREQUEST']._serialized_end=144
-  _globals['_GETCLOCKRESPONSE']._serialized_start=146
-  _globals['_GETCLOCKRESPONSE']._serialized_end=207
-  _globals['_SETCLOCKREQUEST']._serialized_start=209
-  _globals['_SETCLOCKREQUEST']._serialized_end=269
-  _globals['_SETCLOCKRESPONSE']._serialized_start=271
-  _globals['_SETCLOCKRESPONSE']._serialized_end=289
-  _globals['_SETTLEREQUEST']._serialized_start=291
-  _globals['_SETTLEREQUEST']._serialized_end=306
-  _globals['_SETTLERESPONSE']._serialized_start=308
-  _globals['_SETTLERESPONSE']._serialized_end=324
-  _globals['_HISTORYEVENT']._serialized_start=327
-  _globals['_HISTORYEVENT']._serialized_end=616
-  _globals['_HISTORYEVENT_KIND']._serialized_start=486
-  _globals['_HISTORYEVENT_KIND']._serialized_end=616
-  _globals['_GETHISTORYREQUEST']._serialized_start=618
-  _globals['_GETHISTORYREQUEST']._serialized_end=657
-  _globals['_GETHISTORYRESPONSE']._serialized_start=659
-  _globals['_GETHISTORYRESPONSE']._serialized_end=732
-  _globals['_RESETREQUEST']._serialized_start=734
-  _globals['_RESETREQUEST']._serialized_end=748
-  _globals['_RESETRESPONSE']._serialized_start=750
-  _globals['_RESETRESPONSE']._serialized_end=765
-  _globals['_ADMINSERVICE']._serialized_start=768
-  _globals['_ADMINSERVICE']._serialized_end=1238
+  _globals['_GETCLOCKREQUEST']._serialized_start=200
+  _globals['_GETCLOCKREQUEST']._serialized_end=217
+  _globals['_GETCLOCKRESPONSE']._serialized_start=219
+  _globals['_GETCLOCKRESPONSE']._serialized_end=280
+  _globals['_SETCLOCKREQUEST']._serialized_start=282
+  _globals['_SETCLOCKREQUEST']._serialized_end=342
+  _globals['_SETCLOCKRESPONSE']._serialized_start=344
+  _globals['_SETCLOCKRESPONSE']._serialized_end=362
+  _globals['_COUNTEXPIRINGREQUEST']._serialized_start=364
+  _globals['_COUNTEXPIRINGREQUEST']._serialized_end=429
+  _globals['_COUNTEXPIRINGRESPONSE']._serialized_start=432
+  _globals['_COUNTEXPIRINGRESPONSE']._serialized_end=598
+  _globals['_COUNTEXPIRINGRESPONSE_LOSS']._serialized_start=542
+  _globals['_COUNTEXPIRINGRESPONSE_LOSS']._serialized_end=598
+  _globals['_GETMETRICSREQUEST']._serialized_start=600
+  _globals['_GETMETRICSREQUEST']._serialized_end=725
+  _globals['_GETMETRICSRESPONSE']._serialized_start=728
+  _globals['_GETMETRICSRESPONSE']._serialized_end=1048
+  _globals['_GETMETERREQUEST']._serialized_start=1050
+  _globals['_GETMETERREQUEST']._serialized_end=1125
+  _globals['_GETMETERRESPONSE']._serialized_start=1128
+  _globals['_GETMETERRESPONSE']._serialized_end=1274
+  _globals['_GETFAULTSREQUEST']._serialized_start=1276
+  _globals['_GETFAULTSREQUEST']._serialized_end=1294
+  _globals['_GETFAULTSRESPONSE']._serialized_start=1296
+  _globals['_GETFAULTSRESPONSE']._serialized_end=1361
+  _globals['_SETFAULTSREQUEST']._serialized_start=1363
+  _globals['_SETFAULTSREQUEST']._serialized_end=1448
+  _globals['_SETFAULTSRESPONSE']._serialized_start=1450
+  _globals['_SETFAULTSRESPONSE']._serialized_end=1469
+  _globals['_SETTLEREQUEST']._serialized_start=1471
+  _globals['_SETTLEREQUEST']._serialized_end=1486
+  _globals['_SETTLERESPONSE']._serialized_start=1488
+  _globals['_SETTLERESPONSE']._serialized_end=1504
+  _globals['_HISTORYEVENT']._serialized_start=1507
+  _globals['_HISTORYEVENT']._serialized_end=1940
+  _globals['_HISTORYEVENT_KIND']._serialized_start=1728
+  _globals['_HISTORYEVENT_KIND']._serialized_end=1940
+  _globals['_GETHISTORYREQUEST']._serialized_start=1942
+  _globals['_GETHISTORYREQUEST']._serialized_end=1981
+  _globals['_GETHISTORYRESPONSE']._serialized_start=1983
+  _globals['_GETHISTORYRESPONSE']._serialized_end=2104
+  _globals['_RESETREQUEST']._serialized_start=2106
+  _globals['_RESETREQUEST']._serialized_end=2120
+  _globals['_RESETRESPONSE']._serialized_start=2122
+  _globals['_RESETRESPONSE']._serialized_end=2137
+  _globals['_ADMINSERVICE']._serialized_start=2140
+  _globals['_ADMINSERVICE']._serialized_end=3102
 # @@protoc_insertion_point(module_scope)

@@ -10,6 +10,8 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from postroom.api.admin.v1 import faults_pb2 as _faults_pb2
+from postroom.api.admin.v1 import metrics_pb2 as _metrics_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -96,6 +98,288 @@ class SetClockResponse(_message.Message):
 Global___SetClockResponse: _TypeAlias = SetClockResponse  # noqa: Y015
 
 @_typing.final
+class CountExpiringRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OFFSET_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def offset(self) -> _duration_pb2.Duration:
+        """As for SetClock."""
+
+    def __init__(
+        self,
+        *,
+        offset: _duration_pb2.Duration | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["offset", b"offset"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["offset", b"offset"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CountExpiringRequest: _TypeAlias = CountExpiringRequest  # noqa: Y015
+
+@_typing.final
+class CountExpiringResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Loss(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        ARN_FIELD_NUMBER: _builtins.int
+        MESSAGES_FIELD_NUMBER: _builtins.int
+        IS_CAPPED_FIELD_NUMBER: _builtins.int
+        arn: _builtins.str
+        messages: _builtins.int
+        """Counted up to 10,000."""
+        is_capped: _builtins.bool
+        """Whether there are more than were counted."""
+        def __init__(
+            self,
+            *,
+            arn: _builtins.str = ...,
+            messages: _builtins.int = ...,
+            is_capped: _builtins.bool = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["arn", b"arn", "is_capped", b"is_capped", "messages", b"messages"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    LOSSES_FIELD_NUMBER: _builtins.int
+    HAS_MORE_FIELD_NUMBER: _builtins.int
+    has_more: _builtins.bool
+    """Whether still other resources would lose messages."""
+    @_builtins.property
+    def losses(self) -> _containers.RepeatedCompositeFieldContainer[Global___CountExpiringResponse.Loss]:
+        """At most 100."""
+
+    def __init__(
+        self,
+        *,
+        losses: _abc.Iterable[Global___CountExpiringResponse.Loss] | None = ...,
+        has_more: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["has_more", b"has_more", "losses", b"losses"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CountExpiringResponse: _TypeAlias = CountExpiringResponse  # noqa: Y015
+
+@_typing.final
+class GetMetricsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ARN_PREFIX_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    INCLUDE_HISTOGRAMS_FIELD_NUMBER: _builtins.int
+    arn_prefix: _builtins.str
+    """Only resources whose ARN starts with this. For one resource, give its ARN and a page size of 1."""
+    page_size: _builtins.int
+    """From 1 to 1,000, which is the default."""
+    page_token: _builtins.str
+    include_histograms: _builtins.bool
+    def __init__(
+        self,
+        *,
+        arn_prefix: _builtins.str = ...,
+        page_size: _builtins.int | None = ...,
+        page_token: _builtins.str = ...,
+        include_histograms: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_page_size", b"_page_size", "page_size", b"page_size"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_page_size", b"_page_size", "arn_prefix", b"arn_prefix", "include_histograms", b"include_histograms", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__page_size: _TypeAlias = _typing.Literal["page_size"]  # noqa: Y015
+    _WhichOneofArgType__page_size: _TypeAlias = _typing.Literal["_page_size", b"_page_size"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__page_size) -> _WhichOneofReturnType__page_size | None: ...
+
+Global___GetMetricsRequest: _TypeAlias = GetMetricsRequest  # noqa: Y015
+
+@_typing.final
+class GetMetricsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUEUES_FIELD_NUMBER: _builtins.int
+    TOPICS_FIELD_NUMBER: _builtins.int
+    SUBSCRIPTIONS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    HISTOGRAMS_FIELD_NUMBER: _builtins.int
+    START_TIME_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    @_builtins.property
+    def queues(self) -> _containers.RepeatedCompositeFieldContainer[_metrics_pb2.QueueMetrics]:
+        """Each service fills in one of these three, in order of ARN."""
+
+    @_builtins.property
+    def topics(self) -> _containers.RepeatedCompositeFieldContainer[_metrics_pb2.TopicMetrics]: ...
+    @_builtins.property
+    def subscriptions(self) -> _containers.RepeatedCompositeFieldContainer[_metrics_pb2.SubscriptionMetrics]: ...
+    @_builtins.property
+    def histograms(self) -> _containers.RepeatedCompositeFieldContainer[_metrics_pb2.Histogram]: ...
+    @_builtins.property
+    def start_time(self) -> _timestamp_pb2.Timestamp:
+        """When counting began, in real time. If it has changed, the counters have started again from 0."""
+
+    def __init__(
+        self,
+        *,
+        queues: _abc.Iterable[_metrics_pb2.QueueMetrics] | None = ...,
+        topics: _abc.Iterable[_metrics_pb2.TopicMetrics] | None = ...,
+        subscriptions: _abc.Iterable[_metrics_pb2.SubscriptionMetrics] | None = ...,
+        next_page_token: _builtins.str = ...,
+        histograms: _abc.Iterable[_metrics_pb2.Histogram] | None = ...,
+        start_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["start_time", b"start_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["histograms", b"histograms", "next_page_token", b"next_page_token", "queues", b"queues", "start_time", b"start_time", "subscriptions", b"subscriptions", "topics", b"topics"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetMetricsResponse: _TypeAlias = GetMetricsResponse  # noqa: Y015
+
+@_typing.final
+class GetMeterRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    page_size: _builtins.int
+    """How many resources, from 1 to 1,000, which is the default."""
+    page_token: _builtins.str
+    def __init__(
+        self,
+        *,
+        page_size: _builtins.int | None = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_page_size", b"_page_size", "page_size", b"page_size"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_page_size", b"_page_size", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__page_size: _TypeAlias = _typing.Literal["page_size"]  # noqa: Y015
+    _WhichOneofArgType__page_size: _TypeAlias = _typing.Literal["_page_size", b"_page_size"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__page_size) -> _WhichOneofReturnType__page_size | None: ...
+
+Global___GetMeterRequest: _TypeAlias = GetMeterRequest  # noqa: Y015
+
+@_typing.final
+class GetMeterResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    READINGS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    START_TIME_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    @_builtins.property
+    def readings(self) -> _containers.RepeatedCompositeFieldContainer[_metrics_pb2.MeterReading]:
+        """In order of ARN, then action."""
+
+    @_builtins.property
+    def start_time(self) -> _timestamp_pb2.Timestamp:
+        """When counting began, in real time."""
+
+    def __init__(
+        self,
+        *,
+        readings: _abc.Iterable[_metrics_pb2.MeterReading] | None = ...,
+        next_page_token: _builtins.str = ...,
+        start_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["start_time", b"start_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "readings", b"readings", "start_time", b"start_time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetMeterResponse: _TypeAlias = GetMeterResponse  # noqa: Y015
+
+@_typing.final
+class GetFaultsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetFaultsRequest: _TypeAlias = GetFaultsRequest  # noqa: Y015
+
+@_typing.final
+class GetFaultsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FAULTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def faults(self) -> _containers.RepeatedCompositeFieldContainer[_faults_pb2.Fault]: ...
+    def __init__(
+        self,
+        *,
+        faults: _abc.Iterable[_faults_pb2.Fault] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["faults", b"faults"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetFaultsResponse: _TypeAlias = GetFaultsResponse  # noqa: Y015
+
+@_typing.final
+class SetFaultsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FAULTS_FIELD_NUMBER: _builtins.int
+    REPLACE_ALL_FIELD_NUMBER: _builtins.int
+    replace_all: _builtins.bool
+    """Turn off all others first."""
+    @_builtins.property
+    def faults(self) -> _containers.RepeatedCompositeFieldContainer[_faults_pb2.Fault]:
+        """Each replaces the fault of the same kind and resource, and starts its strikes afresh. A rate of
+        0 turns that fault off. A service holds at most 100.
+        """
+
+    def __init__(
+        self,
+        *,
+        faults: _abc.Iterable[_faults_pb2.Fault] | None = ...,
+        replace_all: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["faults", b"faults", "replace_all", b"replace_all"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetFaultsRequest: _TypeAlias = SetFaultsRequest  # noqa: Y015
+
+@_typing.final
+class SetFaultsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetFaultsResponse: _TypeAlias = SetFaultsResponse  # noqa: Y015
+
+@_typing.final
 class SettleRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -146,6 +430,16 @@ class HistoryEvent(_message.Message):
         """Its subscriber refused it, or does not exist."""
         KIND_OUT_OF_RETRIES: HistoryEvent._Kind.ValueType  # 5
         """Its last retry failed."""
+        KIND_REDRIVEN: HistoryEvent._Kind.ValueType  # 6
+        """A move took it out of a dead-letter queue, and gave it the new id that is in `detail`."""
+        KIND_DUPLICATE: HistoryEvent._Kind.ValueType  # 7
+        """A FIFO queue or topic dropped a duplicate of it."""
+        KIND_UNMATCHED: HistoryEvent._Kind.ValueType  # 8
+        """No subscription took it. `detail` is the number of those whose filters skipped it. This is
+        not recorded on a topic of 500 subscriptions or more.
+        """
+        KIND_FILTERED_OUT: HistoryEvent._Kind.ValueType  # 9
+        """A subscription's filter skipped it. Recorded for the first five, and only with UNMATCHED."""
 
     class Kind(_Kind, metaclass=_KindEnumTypeWrapper): ...
     KIND_UNSPECIFIED: HistoryEvent.Kind.ValueType  # 0
@@ -159,16 +453,36 @@ class HistoryEvent(_message.Message):
     """Its subscriber refused it, or does not exist."""
     KIND_OUT_OF_RETRIES: HistoryEvent.Kind.ValueType  # 5
     """Its last retry failed."""
+    KIND_REDRIVEN: HistoryEvent.Kind.ValueType  # 6
+    """A move took it out of a dead-letter queue, and gave it the new id that is in `detail`."""
+    KIND_DUPLICATE: HistoryEvent.Kind.ValueType  # 7
+    """A FIFO queue or topic dropped a duplicate of it."""
+    KIND_UNMATCHED: HistoryEvent.Kind.ValueType  # 8
+    """No subscription took it. `detail` is the number of those whose filters skipped it. This is
+    not recorded on a topic of 500 subscriptions or more.
+    """
+    KIND_FILTERED_OUT: HistoryEvent.Kind.ValueType  # 9
+    """A subscription's filter skipped it. Recorded for the first five, and only with UNMATCHED."""
 
     KIND_FIELD_NUMBER: _builtins.int
     RESOURCE_ARN_FIELD_NUMBER: _builtins.int
     DETAIL_FIELD_NUMBER: _builtins.int
     EVENT_TIME_FIELD_NUMBER: _builtins.int
+    MESSAGE_ID_FIELD_NUMBER: _builtins.int
+    ORIGIN_ID_FIELD_NUMBER: _builtins.int
+    RECEIVE_COUNT_FIELD_NUMBER: _builtins.int
     kind: Global___HistoryEvent.Kind.ValueType
     resource_arn: _builtins.str
-    """The queue or subscription where it happened."""
+    """The queue, topic or subscription where it happened."""
     detail: _builtins.str
     """The cause. Never a body or an attribute's value."""
+    message_id: _builtins.str
+    origin_id: _builtins.str
+    """In a queue: the topic's message of which this one is a copy, or else the first id of a message
+    that has been dead-lettered or redriven. With DUPLICATE, it is the duplicate's origin.
+    """
+    receive_count: _builtins.int
+    """In a queue: how often it had been received."""
     @_builtins.property
     def event_time(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -178,10 +492,13 @@ class HistoryEvent(_message.Message):
         resource_arn: _builtins.str = ...,
         detail: _builtins.str = ...,
         event_time: _timestamp_pb2.Timestamp | None = ...,
+        message_id: _builtins.str = ...,
+        origin_id: _builtins.str = ...,
+        receive_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["event_time", b"event_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "event_time", b"event_time", "kind", b"kind", "resource_arn", b"resource_arn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "event_time", b"event_time", "kind", b"kind", "message_id", b"message_id", "origin_id", b"origin_id", "receive_count", b"receive_count", "resource_arn", b"resource_arn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -211,18 +528,24 @@ class GetHistoryResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     EVENTS_FIELD_NUMBER: _builtins.int
+    START_TIME_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___HistoryEvent]:
         """Oldest first, and at most 1,000."""
+
+    @_builtins.property
+    def start_time(self) -> _timestamp_pb2.Timestamp:
+        """Set once the history is about full: events before this time may have been dropped."""
 
     def __init__(
         self,
         *,
         events: _abc.Iterable[Global___HistoryEvent] | None = ...,
+        start_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "start_time", b"start_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

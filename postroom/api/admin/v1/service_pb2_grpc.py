@@ -46,6 +46,31 @@ class AdminServiceStub:
                 request_serializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.SetClockRequest.SerializeToString,
                 response_deserializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.SetClockResponse.FromString,
                 _registered_method=True)
+        self.CountExpiring = channel.unary_unary(
+                '/postroom.api.admin.v1.AdminService/CountExpiring',
+                request_serializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.CountExpiringRequest.SerializeToString,
+                response_deserializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.CountExpiringResponse.FromString,
+                _registered_method=True)
+        self.GetMetrics = channel.unary_unary(
+                '/postroom.api.admin.v1.AdminService/GetMetrics',
+                request_serializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.GetMetricsRequest.SerializeToString,
+                response_deserializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.GetMetricsResponse.FromString,
+                _registered_method=True)
+        self.GetMeter = channel.unary_unary(
+                '/postroom.api.admin.v1.AdminService/GetMeter',
+                request_serializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.GetMeterRequest.SerializeToString,
+                response_deserializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.GetMeterResponse.FromString,
+                _registered_method=True)
+        self.GetFaults = channel.unary_unary(
+                '/postroom.api.admin.v1.AdminService/GetFaults',
+                request_serializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.GetFaultsRequest.SerializeToString,
+                response_deserializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.GetFaultsResponse.FromString,
+                _registered_method=True)
+        self.SetFaults = channel.unary_unary(
+                '/postroom.api.admin.v1.AdminService/SetFaults',
+                request_serializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.SetFaultsRequest.SerializeToString,
+                response_deserializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.SetFaultsResponse.FromString,
+                _registered_method=True)
         self.Settle = channel.unary_unary(
                 '/postroom.api.admin.v1.AdminService/Settle',
                 request_serializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.SettleRequest.SerializeToString,
@@ -82,6 +107,42 @@ class AdminServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CountExpiring(self, request, context):
+        """Says which queues and topic archives would lose messages to retention if the clock were set so.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetMetrics(self, request, context):
+        """Counters and gauges for a page of this service's resources. Cheap enough to call every second.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetMeter(self, request, context):
+        """The requests that AWS would have billed, since the service started.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetFaults(self, request, context):
+        """The faults that are on in this service.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetFaults(self, request, context):
+        """Turns faults on or off. Give every service the same request: each checks all of it, and keeps
+        the faults that it acts on. They last until it restarts.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Settle(self, request, context):
         """Returns once all background work that is due has been attempted. Work flows from topics to
         deliveries to queues, so settle the services in that order.
@@ -98,8 +159,8 @@ class AdminServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Reset(self, request, context):
-        """Erases every resource and message, and puts the clock back. Unless the service was started
-        with --allow-reset, it gives ACCESS_DENIED.
+        """Erases every resource, message, fault and metric, and puts the clock back. Unless the service
+        was started with --allow-reset, it gives ACCESS_DENIED.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -117,6 +178,31 @@ def add_AdminServiceServicer_to_server(servicer, server):
                     servicer.SetClock,
                     request_deserializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.SetClockRequest.FromString,
                     response_serializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.SetClockResponse.SerializeToString,
+            ),
+            'CountExpiring': grpc.unary_unary_rpc_method_handler(
+                    servicer.CountExpiring,
+                    request_deserializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.CountExpiringRequest.FromString,
+                    response_serializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.CountExpiringResponse.SerializeToString,
+            ),
+            'GetMetrics': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetMetrics,
+                    request_deserializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.GetMetricsRequest.FromString,
+                    response_serializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.GetMetricsResponse.SerializeToString,
+            ),
+            'GetMeter': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetMeter,
+                    request_deserializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.GetMeterRequest.FromString,
+                    response_serializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.GetMeterResponse.SerializeToString,
+            ),
+            'GetFaults': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetFaults,
+                    request_deserializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.GetFaultsRequest.FromString,
+                    response_serializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.GetFaultsResponse.SerializeToString,
+            ),
+            'SetFaults': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetFaults,
+                    request_deserializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.SetFaultsRequest.FromString,
+                    response_serializer=postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.SetFaultsResponse.SerializeToString,
             ),
             'Settle': grpc.unary_unary_rpc_method_handler(
                     servicer.Settle,
@@ -190,6 +276,141 @@ class AdminService:
             '/postroom.api.admin.v1.AdminService/SetClock',
             postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.SetClockRequest.SerializeToString,
             postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.SetClockResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CountExpiring(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/postroom.api.admin.v1.AdminService/CountExpiring',
+            postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.CountExpiringRequest.SerializeToString,
+            postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.CountExpiringResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetMetrics(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/postroom.api.admin.v1.AdminService/GetMetrics',
+            postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.GetMetricsRequest.SerializeToString,
+            postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.GetMetricsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetMeter(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/postroom.api.admin.v1.AdminService/GetMeter',
+            postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.GetMeterRequest.SerializeToString,
+            postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.GetMeterResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetFaults(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/postroom.api.admin.v1.AdminService/GetFaults',
+            postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.GetFaultsRequest.SerializeToString,
+            postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.GetFaultsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetFaults(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/postroom.api.admin.v1.AdminService/SetFaults',
+            postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.SetFaultsRequest.SerializeToString,
+            postroom_dot_api_dot_admin_dot_v1_dot_service__pb2.SetFaultsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -40,6 +40,18 @@ class AdminServiceStub:
     """Moves the clock that visibility, delay, retention, deduplication and retries read, and wakes
     whatever became due. Give every service the same offset. It survives a restart.
     """
+    CountExpiring: _grpc.UnaryUnaryMultiCallable[_service_pb2.CountExpiringRequest, _service_pb2.CountExpiringResponse]
+    """Says which queues and topic archives would lose messages to retention if the clock were set so."""
+    GetMetrics: _grpc.UnaryUnaryMultiCallable[_service_pb2.GetMetricsRequest, _service_pb2.GetMetricsResponse]
+    """Counters and gauges for a page of this service's resources. Cheap enough to call every second."""
+    GetMeter: _grpc.UnaryUnaryMultiCallable[_service_pb2.GetMeterRequest, _service_pb2.GetMeterResponse]
+    """The requests that AWS would have billed, since the service started."""
+    GetFaults: _grpc.UnaryUnaryMultiCallable[_service_pb2.GetFaultsRequest, _service_pb2.GetFaultsResponse]
+    """The faults that are on in this service."""
+    SetFaults: _grpc.UnaryUnaryMultiCallable[_service_pb2.SetFaultsRequest, _service_pb2.SetFaultsResponse]
+    """Turns faults on or off. Give every service the same request: each checks all of it, and keeps
+    the faults that it acts on. They last until it restarts.
+    """
     Settle: _grpc.UnaryUnaryMultiCallable[_service_pb2.SettleRequest, _service_pb2.SettleResponse]
     """Returns once all background work that is due has been attempted. Work flows from topics to
     deliveries to queues, so settle the services in that order.
@@ -47,8 +59,8 @@ class AdminServiceStub:
     GetHistory: _grpc.UnaryUnaryMultiCallable[_service_pb2.GetHistoryRequest, _service_pb2.GetHistoryResponse]
     """Says how a message's journey ended badly, if it did. The latest 100,000 events are kept."""
     Reset: _grpc.UnaryUnaryMultiCallable[_service_pb2.ResetRequest, _service_pb2.ResetResponse]
-    """Erases every resource and message, and puts the clock back. Unless the service was started
-    with --allow-reset, it gives ACCESS_DENIED.
+    """Erases every resource, message, fault and metric, and puts the clock back. Unless the service
+    was started with --allow-reset, it gives ACCESS_DENIED.
     """
 
 @_typing.type_check_only
@@ -63,6 +75,18 @@ class AdminServiceAsyncStub(AdminServiceStub):
     """Moves the clock that visibility, delay, retention, deduplication and retries read, and wakes
     whatever became due. Give every service the same offset. It survives a restart.
     """
+    CountExpiring: _aio.UnaryUnaryMultiCallable[_service_pb2.CountExpiringRequest, _service_pb2.CountExpiringResponse]  # type: ignore[assignment]
+    """Says which queues and topic archives would lose messages to retention if the clock were set so."""
+    GetMetrics: _aio.UnaryUnaryMultiCallable[_service_pb2.GetMetricsRequest, _service_pb2.GetMetricsResponse]  # type: ignore[assignment]
+    """Counters and gauges for a page of this service's resources. Cheap enough to call every second."""
+    GetMeter: _aio.UnaryUnaryMultiCallable[_service_pb2.GetMeterRequest, _service_pb2.GetMeterResponse]  # type: ignore[assignment]
+    """The requests that AWS would have billed, since the service started."""
+    GetFaults: _aio.UnaryUnaryMultiCallable[_service_pb2.GetFaultsRequest, _service_pb2.GetFaultsResponse]  # type: ignore[assignment]
+    """The faults that are on in this service."""
+    SetFaults: _aio.UnaryUnaryMultiCallable[_service_pb2.SetFaultsRequest, _service_pb2.SetFaultsResponse]  # type: ignore[assignment]
+    """Turns faults on or off. Give every service the same request: each checks all of it, and keeps
+    the faults that it acts on. They last until it restarts.
+    """
     Settle: _aio.UnaryUnaryMultiCallable[_service_pb2.SettleRequest, _service_pb2.SettleResponse]  # type: ignore[assignment]
     """Returns once all background work that is due has been attempted. Work flows from topics to
     deliveries to queues, so settle the services in that order.
@@ -70,8 +94,8 @@ class AdminServiceAsyncStub(AdminServiceStub):
     GetHistory: _aio.UnaryUnaryMultiCallable[_service_pb2.GetHistoryRequest, _service_pb2.GetHistoryResponse]  # type: ignore[assignment]
     """Says how a message's journey ended badly, if it did. The latest 100,000 events are kept."""
     Reset: _aio.UnaryUnaryMultiCallable[_service_pb2.ResetRequest, _service_pb2.ResetResponse]  # type: ignore[assignment]
-    """Erases every resource and message, and puts the clock back. Unless the service was started
-    with --allow-reset, it gives ACCESS_DENIED.
+    """Erases every resource, message, fault and metric, and puts the clock back. Unless the service
+    was started with --allow-reset, it gives ACCESS_DENIED.
     """
 
 class AdminServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -94,6 +118,48 @@ class AdminServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_service_pb2.SetClockResponse, _abc.Awaitable[_service_pb2.SetClockResponse]]:
         """Moves the clock that visibility, delay, retention, deduplication and retries read, and wakes
         whatever became due. Give every service the same offset. It survives a restart.
+        """
+
+    @_abc_1.abstractmethod
+    def CountExpiring(
+        self,
+        request: _service_pb2.CountExpiringRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_service_pb2.CountExpiringResponse, _abc.Awaitable[_service_pb2.CountExpiringResponse]]:
+        """Says which queues and topic archives would lose messages to retention if the clock were set so."""
+
+    @_abc_1.abstractmethod
+    def GetMetrics(
+        self,
+        request: _service_pb2.GetMetricsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_service_pb2.GetMetricsResponse, _abc.Awaitable[_service_pb2.GetMetricsResponse]]:
+        """Counters and gauges for a page of this service's resources. Cheap enough to call every second."""
+
+    @_abc_1.abstractmethod
+    def GetMeter(
+        self,
+        request: _service_pb2.GetMeterRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_service_pb2.GetMeterResponse, _abc.Awaitable[_service_pb2.GetMeterResponse]]:
+        """The requests that AWS would have billed, since the service started."""
+
+    @_abc_1.abstractmethod
+    def GetFaults(
+        self,
+        request: _service_pb2.GetFaultsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_service_pb2.GetFaultsResponse, _abc.Awaitable[_service_pb2.GetFaultsResponse]]:
+        """The faults that are on in this service."""
+
+    @_abc_1.abstractmethod
+    def SetFaults(
+        self,
+        request: _service_pb2.SetFaultsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_service_pb2.SetFaultsResponse, _abc.Awaitable[_service_pb2.SetFaultsResponse]]:
+        """Turns faults on or off. Give every service the same request: each checks all of it, and keeps
+        the faults that it acts on. They last until it restarts.
         """
 
     @_abc_1.abstractmethod
@@ -120,8 +186,8 @@ class AdminServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _service_pb2.ResetRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_service_pb2.ResetResponse, _abc.Awaitable[_service_pb2.ResetResponse]]:
-        """Erases every resource and message, and puts the clock back. Unless the service was started
-        with --allow-reset, it gives ACCESS_DENIED.
+        """Erases every resource, message, fault and metric, and puts the clock back. Unless the service
+        was started with --allow-reset, it gives ACCESS_DENIED.
         """
 
 def add_AdminServiceServicer_to_server(servicer: AdminServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
