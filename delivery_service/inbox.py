@@ -18,7 +18,6 @@ from postroom.kit.errors import InvalidField, InvalidState, Unavailable
 from postroom.kit.identity import Caller
 from postroom.kit.paging import Pager
 from postroom.kit.runtime import Runtime
-from postroom.kit.wakeups import Listener
 
 MAX_ITEMS = 10_000
 MAX_BYTES = 64 * 1024 * 1024
@@ -30,7 +29,6 @@ _BYTES_PER_PAGE = 3 * 1024 * 1024
 class Inbox:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._followers: dict[Caller, set[Listener]] = {}
 
     async def add(self, owner: Caller, arrivals: Sequence[tuple[Delivery, InboxItem]]) -> None:
         """A delivery that is made again, as it is after a crash, adds nothing."""
@@ -50,7 +48,7 @@ class Inbox:
                     state.bytes += row.size
             await _make_room(tx, state)
             await inboxes.save(tx, state)
-            tx.after_commit(partial(self._wake_followers, owner))
+            self._runtime.wake_after_commit(tx, _subject_of(owner), 0)
 
     async def page(self, owner: Caller, request: api.ListInboxRequest) -> api.ListInboxResponse:
         selection, newest_first = self._selection(request.filter), request.newest_first
@@ -74,20 +72,14 @@ class Inbox:
         selection = self._selection(request.filter)
         cursor = request.after if request.HasField("after") else None
         is_first = True
-        with self._runtime.wakeups.listen("inbox") as listener:
-            self._followers.setdefault(owner, set()).add(listener)
-            try:
-                while True:
-                    response, is_all = await self._since(owner, selection, cursor)
-                    if is_first or response.cursor != cursor:
-                        yield response
-                    cursor, is_first = response.cursor, False
-                    if is_all and not await listener.wait():
-                        raise Unavailable("the delivery service is stopping")
-            finally:
-                self._followers[owner].remove(listener)
-                if not self._followers[owner]:
-                    del self._followers[owner]
+        with self._runtime.wakeups.listen(_subject_of(owner), takes_turns=False) as listener:
+            while True:
+                response, is_all = await self._since(owner, selection, cursor)
+                if is_first or response.cursor != cursor:
+                    yield response
+                cursor, is_first = response.cursor, False
+                if is_all and not await listener.wait():
+                    raise Unavailable("the delivery service is stopping")
 
     async def clear(self, owner: Caller, wanted: InboxFilter) -> int:
         selection = self._selection(wanted)
@@ -133,11 +125,6 @@ class Inbox:
     def _digest(self, recipient: str) -> bytes:
         return self._runtime.keys.mac(f"inbox recipient {recipient}".encode())
 
-    def _wake_followers(self, owner: Caller) -> None:
-        # Wakeups would wake one of them, as suits a queue. An item is for them all.
-        for listener in self._followers.get(owner, ()):
-            listener.woken.set()
-
 
 async def _make_room(tx: Transaction, state: State) -> None:
     while state.items > MAX_ITEMS or state.bytes > MAX_BYTES:
@@ -151,3 +138,7 @@ async def _delete(tx: Transaction, state: State, selection: Selection, up_to: in
     state.items -= len(sizes)
     state.bytes -= sum(sizes)
     return len(sizes)
+
+
+def _subject_of(owner: Caller) -> str:
+    return f"inbox {owner.region} {owner.account}"

@@ -32,9 +32,9 @@ async def load_identity(runtime: Runtime) -> SigningIdentity:
     async with runtime.db.transaction() as tx:
         sealed = await service_state.read(tx, _STATE)
     if sealed is None:
-        sealed = runtime.keys.seal(await asyncio.to_thread(_new_key_and_certificate))
+        made = runtime.keys.seal(await asyncio.to_thread(_new_key_and_certificate))
         async with runtime.db.transaction() as tx:
-            await service_state.write(tx, _STATE, sealed)
+            sealed = await service_state.write_once(tx, _STATE, made)
     pem = runtime.keys.unseal(sealed)
     # The slow check is for keys from elsewhere. This one is ours, and its seal was intact.
     key = serialization.load_pem_private_key(pem, None, unsafe_skip_rsa_key_validation=True)

@@ -10,8 +10,8 @@ async def insert(tx: Transaction, ids_and_records: Sequence[tuple[str, bytes]], 
         "INSERT INTO attempts (message_id, record) VALUES ($1, $2)", ids_and_records
     )
     await tx.execute(
-        "DELETE FROM attempts WHERE id IN (SELECT id FROM attempts"
-        " WHERE id <= (SELECT max(id) FROM attempts) - $1 FOR UPDATE SKIP LOCKED)",
+        "DELETE FROM attempts WHERE id = ANY(ARRAY(SELECT id FROM attempts"
+        " WHERE id <= (SELECT max(id) FROM attempts) - $1 FOR UPDATE SKIP LOCKED))",
         kept,
     )
 

@@ -21,8 +21,8 @@ async def release(tx: Transaction, ids: list[int]) -> None:
     """One delivery fewer needs each of these. Those that none needs are deleted."""
     # Lanes share notifications, and locking them in one order keeps two lanes from deadlocking.
     await tx.execute(
-        "UPDATE notifications SET pending = pending - 1 WHERE id IN"
-        " (SELECT id FROM notifications WHERE id = ANY($1) ORDER BY id FOR UPDATE)",
+        "UPDATE notifications SET pending = pending - 1 WHERE id = ANY(ARRAY("
+        "SELECT id FROM notifications WHERE id = ANY($1) ORDER BY id FOR UPDATE))",
         ids,
     )
     await tx.execute("DELETE FROM notifications WHERE id = ANY($1) AND pending = 0", ids)

@@ -17,9 +17,11 @@ DAY = 24 * HOUR
 class Clock:
     def __init__(self, offset: float = 0.0) -> None:
         self.offset = offset
+        # How far the database's clock is ahead of this machine's. Replicas all go by that one.
+        self.skew = 0.0
 
     def now(self) -> float:
-        return time.time() + self.offset
+        return time.time() + self.skew + self.offset
 
 
 def to_seconds(value: Duration | Timestamp) -> float:

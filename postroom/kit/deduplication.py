@@ -56,8 +56,8 @@ async def claim(
 async def forget_expired(tx: Transaction, owner_id: int, now: float) -> float | None:
     """Drop some ids whose window has passed, and say when the next one's does."""
     await tx.execute(
-        "DELETE FROM deduplication WHERE owner_id = $1 AND digest IN (SELECT digest"
-        " FROM deduplication WHERE owner_id = $1 AND expires_at <= $2 LIMIT $3)",
+        "DELETE FROM deduplication WHERE owner_id = $1 AND digest = ANY(ARRAY(SELECT digest"
+        " FROM deduplication WHERE owner_id = $1 AND expires_at <= $2 LIMIT $3))",
         owner_id,
         now,
         _FORGOTTEN_AT_ONCE,

@@ -5,41 +5,65 @@ without being consumed also writes a row here, in the transaction that removes i
 """
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from postroom.api.admin.v1.service_pb2 import HistoryEvent
 from postroom.kit.clock import to_timestamp
 from postroom.kit.database import Transaction
 
 EVENTS_KEPT = 100_000
+MOST_LISTED = 1000
 
 
-async def record(
-    tx: Transaction,
-    message_ids: Iterable[str],
-    kind: HistoryEvent.Kind.ValueType,
-    resource_arn: str,
-    detail: str,
-    now: float,
-) -> None:
+class Event(NamedTuple):
+    """HistoryEvent, in protos/postroom/api/admin/v1/service.proto, explains these."""
+
+    message_id: str
+    kind: HistoryEvent.Kind.ValueType
+    resource_arn: str
+    detail: str = ""
+    origin_id: str | None = None
+    receive_count: int = 0
+
+
+_COLUMNS = f"{', '.join(Event._fields)}, happened_at"
+
+
+async def record(tx: Transaction, events: Iterable[Event], now: float) -> None:
+    rows = [(*event, now) for event in events]
+    if not rows:
+        return
     await tx.execute_many(
-        "INSERT INTO history (message_id, kind, resource_arn, detail, happened_at)"
-        " VALUES ($1, $2, $3, $4, $5)",
-        [(message_id, kind, resource_arn, detail, now) for message_id in message_ids],
+        f"INSERT INTO history ({_COLUMNS}) VALUES ($1, $2, $3, $4, $5, $6, $7)", rows
     )
     await tx.execute(
-        "DELETE FROM history WHERE id IN (SELECT id FROM history"
-        " WHERE id <= (SELECT max(id) FROM history) - $1 FOR UPDATE SKIP LOCKED)",
+        "DELETE FROM history WHERE id = ANY(ARRAY(SELECT id FROM history"
+        " WHERE id <= (SELECT max(id) FROM history) - $1 FOR UPDATE SKIP LOCKED))",
         EVENTS_KEPT,
     )
 
 
-async def events_of(tx: Transaction, message_id: str) -> list[HistoryEvent]:
+async def events_of(tx: Transaction, message_id: str, origin_id: str = "") -> list[HistoryEvent]:
+    """A message's events, and those of any message with that origin."""
     rows = await tx.fetch(
-        "SELECT kind, resource_arn, detail, happened_at FROM history"
-        " WHERE message_id = $1 ORDER BY id LIMIT 1000",
+        f"SELECT {_COLUMNS} FROM history WHERE id IN (SELECT id FROM history WHERE message_id = $1"
+        " UNION SELECT id FROM history WHERE origin_id = $2) ORDER BY id LIMIT $3",
         message_id,
+        origin_id,
+        MOST_LISTED,
     )
     return [
-        HistoryEvent(kind=kind, resource_arn=arn, detail=detail, event_time=to_timestamp(at))
-        for kind, arn, detail, at in rows
+        HistoryEvent(**Event(*fields)._asdict(), event_time=to_timestamp(at))
+        for *fields, at in rows
     ]
+
+
+async def start_time(tx: Transaction) -> float | None:
+    """The time of the oldest event, if older ones may have been dropped."""
+    # PostgreSQL leaves gaps among the ids, so those of a full history may span less than the limit.
+    oldest: float | None = await tx.fetch_value(
+        "SELECT happened_at FROM history WHERE id = (SELECT min(id) FROM history)"
+        " AND id <= (SELECT max(id) FROM history) + 1 - $1",
+        EVENTS_KEPT * 9 // 10,
+    )
+    return oldest

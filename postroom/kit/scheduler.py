@@ -10,6 +10,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import Protocol
 
+from postroom.kit.database.interface import Row
 from postroom.kit.errors import PostroomError
 from postroom.kit.runtime import Runtime
 
@@ -19,6 +20,7 @@ _ROWS_PER_LOOK = 64
 _REST_AFTER_FAILURE = 0.5
 _GRACE_AT_STOP = 3.0
 _SLOW_AFTER = 0.5
+_ASK_PEERS_AGAIN = 0.02
 
 
 class Background(Protocol):
@@ -32,7 +34,7 @@ class Background(Protocol):
 
 
 class Scheduler:
-    """Runs `work` for each due row, never twice at once for one row.
+    """Runs `work` for each due row, never twice at once for one row, on any replica.
 
     Code that makes a row due tells the scheduler with `wakeups.wake_at(table, due_at)`.
     Up to `slow_extras` rows whose work drags on do not count against `concurrency`.
@@ -52,9 +54,8 @@ class Scheduler:
         self._concurrency = concurrency
         self._slow_extras = slow_extras
         self._slow: set[int] = set()
-        self._soonest = (
-            f"SELECT id, due_at FROM {table} WHERE due_at IS NOT NULL ORDER BY due_at LIMIT $1"
-        )
+        self._peers = runtime.db.peers
+        self._leased: set[int] = set()
         self._running: dict[int, asyncio.Task[None]] = {}
         self._resting: set[int] = set()
         self._settling: list[asyncio.Event] = []
@@ -84,11 +85,12 @@ class Scheduler:
                 settling = len(self._settling)
                 try:
                     await self._start_due_work()
+                    is_idle = not self._running and not (settling and await self._peers_are_busy())
                 except PostroomError as error:
                     logger.warning("Cannot read the schedule in %s: %s", self._table, error)
                     await asyncio.sleep(_REST_AFTER_FAILURE)
                     continue
-                if not self._running and not listener.woken.is_set():
+                if is_idle and not listener.woken.is_set():
                     for settled in self._settling[:settling]:
                         settled.set()
                     del self._settling[:settling]
@@ -101,24 +103,41 @@ class Scheduler:
         if busy >= places:
             return
         async with self._runtime.db.transaction() as tx:
-            rows = await tx.fetch(self._soonest, busy + _ROWS_PER_LOOK)
-        now = self._runtime.clock.now()
+            if finished := self._leased - self._running.keys():
+                await self._peers.release(tx, self._table, list(finished))
+            rows = await self._peers.soonest(tx, self._table, busy + _ROWS_PER_LOOK)
+            due = self._due_among(rows)[: places - busy]
+            granted = await self._peers.lease(tx, self._table, due) if due else []
+        self._leased = (self._leased - finished) | set(granted)
+        for row_id in granted:
+            self._running[row_id] = asyncio.create_task(self._attempt(row_id))
+        if len(due) >= _ROWS_PER_LOOK or len(granted) < len(due):
+            self._runtime.wakeups.wake(self._table)
+
+    def _due_among(self, rows: list[Row]) -> list[int]:
+        """It also sets the alarm for the first row that is not due yet."""
+        now, due = self._runtime.clock.now(), []
         for row_id, due_at in rows:
             if row_id in self._running or row_id in self._resting:
                 continue
             if due_at > now:
                 self._runtime.wakeups.wake_at(self._table, due_at)
-                return
-            if len(self._running) + len(self._resting) >= places:
-                return
-            self._running[row_id] = asyncio.create_task(self._attempt(row_id))
-        if len(rows) == busy + _ROWS_PER_LOOK:
-            self._runtime.wakeups.wake(self._table)
+                break
+            due.append(row_id)
+        return due
+
+    async def _peers_are_busy(self) -> bool:
+        async with self._runtime.db.transaction() as tx:
+            are_busy = await self._peers.are_working_on(tx, self._table)
+        if are_busy:
+            self._runtime.wakeups.wake_at(self._table, self._runtime.clock.now() + _ASK_PEERS_AGAIN)
+        return are_busy
 
     async def _attempt(self, row_id: int) -> None:
         timer = asyncio.get_running_loop().call_later(_SLOW_AFTER, self._note_slow, row_id)
         try:
-            await self._work(row_id)
+            with self._peers.holding(self._table, row_id):
+                await self._work(row_id)
         except Exception as error:
             expected = isinstance(error, PostroomError)
             logger.warning(

@@ -16,3 +16,14 @@ async def write(tx: Transaction, name: str, value: bytes) -> None:
         name,
         value,
     )
+
+
+async def write_once(tx: Transaction, name: str, value: bytes) -> bytes:
+    """Gives the value that stands: this one, unless another replica wrote its own first."""
+    stands: bytes = await tx.fetch_value(
+        "INSERT INTO service_state VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET name = $1"
+        " RETURNING value",
+        name,
+        value,
+    )
+    return stands

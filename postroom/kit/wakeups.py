@@ -21,19 +21,22 @@ class Wakeups:
         self._timers: dict[str, tuple[float, asyncio.TimerHandle]] = {}
         self.closed = False
 
-    def listen(self, subject: str) -> "Listener":
-        listener = Listener(self, subject)
+    def listen(self, subject: str, *, takes_turns: bool = True) -> "Listener":
+        """A listener that only watches, and takes nothing away, need not take turns."""
+        listener = Listener(self, subject, takes_turns)
         self._listeners.setdefault(subject, {})[listener] = None
         return listener
-
-    def has_listeners(self, subject: str) -> bool:
-        return subject in self._listeners
 
     def wake(self, subject: str) -> None:
         for listener in self._listeners.get(subject, ()):
             if not listener.woken.is_set():
                 listener.woken.set()
-                return
+                if listener.takes_turns:
+                    return
+
+    def wake_one_of_each(self) -> None:
+        for subject in self._listeners:
+            self.wake(subject)
 
     def wake_at(self, subject: str, due: float) -> None:
         """Wake a listener when the clock reaches `due`. Only the earliest time is remembered."""
@@ -76,7 +79,8 @@ class Wakeups:
 
 
 class Listener:
-    def __init__(self, wakeups: Wakeups, subject: str) -> None:
+    def __init__(self, wakeups: Wakeups, subject: str, takes_turns: bool) -> None:
+        self.takes_turns = takes_turns
         self._wakeups = wakeups
         self._subject = subject
         self.woken = asyncio.Event()

@@ -137,8 +137,8 @@ async def delete(tx: Transaction, subscription_id: int) -> None:
 async def delete_some(tx: Transaction, topic_id: int, limit: int) -> bool:
     """True if there were any."""
     deleted = await tx.fetch(
-        "DELETE FROM subscriptions WHERE id IN"
-        " (SELECT id FROM subscriptions WHERE topic_id = $1 LIMIT $2) RETURNING 1",
+        "DELETE FROM subscriptions WHERE id = ANY(ARRAY("
+        "SELECT id FROM subscriptions WHERE topic_id = $1 LIMIT $2)) RETURNING 1",
         topic_id,
         limit,
     )
@@ -148,8 +148,8 @@ async def delete_some(tx: Transaction, topic_id: int, limit: int) -> bool:
 async def delete_expired(tx: Transaction, topic_id: int, now: float, limit: int) -> float | None:
     """Gives the time at which the next one expires."""
     await tx.execute(
-        "DELETE FROM subscriptions WHERE id IN"
-        " (SELECT id FROM subscriptions WHERE topic_id = $1 AND expires_at <= $2 LIMIT $3)",
+        "DELETE FROM subscriptions WHERE id = ANY(ARRAY("
+        "SELECT id FROM subscriptions WHERE topic_id = $1 AND expires_at <= $2 LIMIT $3))",
         topic_id,
         now,
         limit,

@@ -50,11 +50,10 @@ async def test_data_from_a_newer_version_is_refused(tmp_path, database):
         await Stack(tmp_path, database=database).__aenter__()
 
 
-async def test_a_second_service_is_kept_out_of_a_database(tmp_path, database, monkeypatch):
-    monkeypatch.setattr("postroom.kit.database.postgres._LOCK_PATIENCE", "10ms")
-    async with Stack(tmp_path, database=database):
-        with pytest.raises(StartupError, match=r"Another .* is using"):
-            await Stack(tmp_path, database=database).__aenter__()
+async def test_a_second_service_is_kept_out_of_an_sqlite_database(tmp_path):
+    async with Stack(tmp_path):
+        with pytest.raises(StartupError, match="Another Postroom is using"):
+            await Stack(tmp_path).__aenter__()
 
 
 async def test_no_body_subject_or_attribute_rests_in_the_clear(tmp_path):
@@ -131,5 +130,7 @@ async def test_the_history_keeps_only_its_latest_events(tmp_path, database, monk
         open_database(await store_a_message(tmp_path, database), "sqs") as db,
         db.transaction() as tx,
     ):
-        await history.record(tx, "abcde", admin.HistoryEvent.KIND_EXPIRED, "arn", "", 0)
+        await history.record(
+            tx, [history.Event(each, admin.HistoryEvent.KIND_EXPIRED, "arn") for each in "abcde"], 0
+        )
         assert [len(await history.events_of(tx, each)) for each in "abcde"] == [0, 0, 1, 1, 1]

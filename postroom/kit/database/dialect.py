@@ -6,9 +6,14 @@ from functools import cache
 from typing import Any
 
 _LIST_PARAMETER = r"= ANY\(\?(\d+)\)"
+# Text in brackets, with up to two more levels of them inside.
+_BRACKETED = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
 
 _SPELLINGS = (
     (r"\$(\d+)", r"?\1"),
+    # Written as an array, a subquery runs first and its rows are then found by index. Written with
+    # IN, PostgreSQL may make it a join that walks the whole table.
+    (rf"= ANY\(ARRAY({_BRACKETED})\)", r"IN \1"),
     # SQLite has one writer, so it needs no row locks.
     (r"FOR UPDATE( OF \w+)?( SKIP LOCKED)?", ""),
     (r"\bLEAST\(", "MIN("),

@@ -3,7 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from postroom.kit.database.peers import Peers
 
 # Columns are read by position.
 Row = tuple[Any, ...]
@@ -34,8 +37,14 @@ class Transaction(ABC):
 
 
 class Database(ABC):
+    peers: "Peers"
+
     @abstractmethod
     def transaction(self) -> AbstractAsyncContextManager[Transaction]: ...
+
+    def setting_up(self) -> AbstractAsyncContextManager[Transaction]:
+        """A transaction for migrations. Replicas that start together take turns in it."""
+        return self.transaction()
 
     @abstractmethod
     async def aclose(self) -> None: ...

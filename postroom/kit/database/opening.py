@@ -1,4 +1,4 @@
-"""Opening a service's database: choose the engine, and make sure no one else has it."""
+"""Opening a service's database: PostgreSQL, which replicas share, or an SQLite file of its own."""
 
 import sqlite3
 from collections.abc import AsyncIterator, Iterator

@@ -6,60 +6,93 @@ it with FOR UPDATE.
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any
 
 import asyncpg
 
+from postroom.kit.database import postgres_peers
 from postroom.kit.database.interface import Database, Row, Transaction
+from postroom.kit.database.postgres_peers import PostgresPeers
 from postroom.kit.errors import InvalidField, StartupError, StorageFull, Unavailable
 
 _POOL_SIZE = 16
-# A service that was killed holds its lock until PostgreSQL notices the closed socket.
-_LOCK_PATIENCE = "3s"
+_OLDEST_VERSION = 14
+_CONNECT_TIMEOUT = 5
+_STATEMENT_TIMEOUT = 30
 _UNREACHABLE = (
     OSError,
     asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
     asyncpg.PostgresConnectionError,
     asyncpg.OperatorInterventionError,
     asyncpg.InsufficientResourcesError,
     asyncpg.TransactionRollbackError,
+    asyncpg.InvalidTransactionStateError,
+)
+# A queue's table is nearly all dead rows, so it is vacuumed by their number and not their share.
+_VACUUM_OFTEN = (
+    "autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000,"
+    " autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false"
 )
 
 
 class PostgresDatabase(Database):
-    def __init__(self, pool: "asyncpg.Pool[Any]", owner: "asyncpg.Connection[Any]") -> None:
+    def __init__(self, pool: "asyncpg.Pool[Any]", schema: str, peers: PostgresPeers) -> None:
         self._pool = pool
-        self._owner = owner
+        self._schema = schema
+        self.peers = peers
 
     @classmethod
     async def connect(cls, url: str, service: str) -> "PostgresDatabase":
         schema = f"postroom_{service}"
-        try:
-            owner = await asyncpg.connect(url, timeout=10)
-        except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
-            raise StartupError(f"Cannot connect to PostgreSQL: {error}") from None
-        try:
-            await owner.execute(f"SET lock_timeout = '{_LOCK_PATIENCE}'")
-            await owner.execute("SELECT pg_advisory_lock(hashtext($1))", schema)
-            await owner.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}")
-        except asyncpg.PostgresError as error:
-            await owner.close()
-            if isinstance(error, asyncpg.LockNotAvailableError):
-                raise StartupError(f"Another {service} service is using this database.") from None
-            raise StartupError(f"Cannot set up the schema {schema}: {error}") from None
-        # Every statement is written for an index. Left to its statistics, which on a queue are
-        # always stale, the planner would keep the scan it chose while a table was empty.
-        settings = {
-            "search_path": schema,
-            "enable_seqscan": "off",
-            "enable_bitmapscan": "off",
-            "jit": "off",
+        options: dict[str, Any] = {
+            "timeout": _CONNECT_TIMEOUT,
+            "command_timeout": _STATEMENT_TIMEOUT,
+            # Of a URL's several hosts, each new connection finds the one that is now primary.
+            "target_session_attrs": "primary",
+            "server_settings": {
+                "application_name": schema,
+                "search_path": schema,
+                # A frozen replica must not keep its row locks.
+                "idle_in_transaction_session_timeout": str(
+                    int(postgres_peers.SILENCE_ALLOWED * 1000)
+                ),
+                # Every statement is written for an index. Left to its statistics, which on a queue
+                # are always stale, the planner would keep a scan chosen while a table was empty.
+                "enable_seqscan": "off",
+                "enable_bitmapscan": "off",
+                "jit": "off",
+            },
         }
-        pool = await asyncpg.create_pool(
-            url, min_size=1, max_size=_POOL_SIZE, server_settings=settings, reset=_keep_session
-        )
-        return cls(pool, owner)
+        try:
+            pool = await asyncpg.create_pool(
+                url, min_size=1, max_size=_POOL_SIZE, reset=_keep_session, **options
+            )
+        except (*_UNREACHABLE, ValueError, asyncpg.PostgresError) as error:
+            raise StartupError(f"Cannot connect to PostgreSQL: {error or 'no answer'}") from None
+        if int(await pool.fetchval("SHOW server_version_num")) < _OLDEST_VERSION * 10_000:
+            await pool.close()
+            raise StartupError(f"--database needs PostgreSQL {_OLDEST_VERSION} or later.")
+        return cls(pool, schema, PostgresPeers(partial(asyncpg.connect, url, **options), schema))
+
+    @asynccontextmanager
+    async def setting_up(self) -> AsyncIterator[Transaction]:
+        try:
+            async with self.transaction() as tx:
+                await tx.execute("SELECT pg_advisory_xact_lock(hashtext($1))", self._schema)
+                if not await tx.fetch_value("SELECT to_regnamespace($1)", self._schema):
+                    await tx.execute(f"CREATE SCHEMA {self._schema}")
+                yield tx
+                for (table,) in await tx.fetch(
+                    "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace($1)"
+                    " AND relkind = 'r' AND reloptions IS NULL",
+                    self._schema,
+                ):
+                    await tx.execute(f'ALTER TABLE "{table}" SET ({_VACUUM_OFTEN})')
+        except asyncpg.PostgresError as error:
+            raise StartupError(f"Cannot set up the schema {self._schema}: {error}") from None
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:
@@ -68,6 +101,7 @@ class PostgresDatabase(Database):
             block = _Block(connection)
             try:
                 await connection.execute("BEGIN")
+                await postgres_peers.check_lease(block)
                 yield block
             except BaseException:
                 await asyncio.shield(self._roll_back(connection))
@@ -92,13 +126,14 @@ class PostgresDatabase(Database):
 
     async def _roll_back(self, connection: Any) -> None:
         try:
-            await connection.execute("ROLLBACK")
+            # If the connection has gone, so has the transaction.
+            with suppress(*_UNREACHABLE):
+                await connection.execute("ROLLBACK")
         finally:
             await self._pool.release(connection)
 
     async def aclose(self) -> None:
         await self._pool.close()
-        await self._owner.close()
 
 
 class _Block(Transaction):

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from postroom.kit.database.dialect import for_sqlite, spread_lists
 from postroom.kit.database.interface import Database, Row, Transaction
+from postroom.kit.database.peers import Peers
 from postroom.kit.errors import StorageFull, Unavailable
 
 _PRAGMAS = """
@@ -46,6 +47,7 @@ class SqliteDatabase(Database):
             path, isolation_level=None, timeout=1, cached_statements=512
         )
         self.connection.executescript(_PRAGMAS)
+        self.peers = Peers()
         self._loop = asyncio.get_running_loop()
         self._shared: _SharedCommit | None = None
         self._open_block: _Block | None = None

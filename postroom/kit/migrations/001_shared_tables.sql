@@ -8,14 +8,17 @@ CREATE TABLE service_state (
 
 -- See history.py.
 CREATE TABLE history (
-    id           BIGSERIAL PRIMARY KEY,
-    message_id   TEXT NOT NULL,
-    kind         BIGINT NOT NULL,
-    resource_arn TEXT NOT NULL,
-    detail       TEXT NOT NULL,
-    happened_at  DOUBLE PRECISION NOT NULL
+    id            BIGSERIAL PRIMARY KEY,
+    message_id    TEXT NOT NULL,
+    kind          BIGINT NOT NULL,
+    resource_arn  TEXT NOT NULL,
+    detail        TEXT NOT NULL,
+    origin_id     TEXT,
+    receive_count BIGINT NOT NULL,
+    happened_at   DOUBLE PRECISION NOT NULL
 );
 CREATE INDEX history_by_message ON history (message_id, id);
+CREATE INDEX history_by_origin ON history (origin_id) WHERE origin_id IS NOT NULL;
 
 -- See deduplication.py.
 CREATE TABLE deduplication (
@@ -37,3 +40,11 @@ CREATE TABLE hand_overs (
     used_day  BIGINT NOT NULL
 );
 CREATE INDEX hand_overs_by_age ON hand_overs (used_day);
+
+-- Which replica is working on which row of a schedule. See database/postgres_peers.py.
+CREATE TABLE leases (
+    schedule TEXT NOT NULL,
+    row_id   BIGINT NOT NULL,
+    holder   BIGINT NOT NULL,
+    PRIMARY KEY (schedule, row_id)
+);

@@ -19,6 +19,8 @@ _GRACE_AT_STOP = 3.0
 _OPTIONS = (
     # Otherwise two servers share a port, in silence.
     ("grpc.so_reuseport", 0),
+    # Clients ping during a long poll, which gRPC would by default take for abuse.
+    ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
     ("grpc.max_receive_message_length", MAX_RPC_BYTES),
     # By default gRPC sheds calls once 1,000 wait to be picked up, as a burst of long polls may.
     ("grpc.server.max_pending_requests", 20_000),

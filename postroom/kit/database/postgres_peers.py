@@ -1,0 +1,199 @@
+"""Replicas that know one another only through PostgreSQL.
+
+Each keeps one session open, holding an advisory lock on a number of its own. The replica is alive
+for as long as that lock is held. PostgreSQL ends the session when the process dies, or when it
+freezes and stops sending its heartbeat, and the leases that it held are then free to take.
+
+The same session listens for wake-ups, and reads the database's clock.
+"""
+
+import asyncio
+import logging
+import random
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from contextvars import ContextVar
+from typing import Any
+
+from postroom.kit.clock import Clock
+from postroom.kit.database.interface import Row, Transaction
+from postroom.kit.database.peers import Peers
+from postroom.kit.errors import Unavailable
+from postroom.kit.wakeups import Wakeups
+
+logger = logging.getLogger(__name__)
+
+HEARTBEAT = 1.0
+# How long a replica may be silent, in its session or inside a transaction, before it is cut off.
+SILENCE_ALLOWED = 8.0
+# A wake-up is lost if its sender dies just after the commit, so every waiter also looks this often.
+SLOW_POLL = 5.0
+# Notifying transactions take turns across the whole server, so wake-ups are sent in bunches.
+_GAP_BETWEEN_NOTICES = 0.005
+_CLOCK = "the clock"
+
+_HAS_GONE = "pg_try_advisory_xact_lock_shared(leases.holder)"
+_HELD_BY_A_PEER = f"SELECT 1 FROM leases WHERE schedule = $1 AND holder <> $2 AND NOT {_HAS_GONE}"
+
+_lease: ContextVar[tuple[str, int, int] | None] = ContextVar("lease", default=None)
+
+
+async def check_lease(tx: Transaction) -> None:
+    """Fence off a replica that froze, lost its lease, and woke up in the middle of its work."""
+    if lease := _lease.get():
+        held = "SELECT 1 FROM leases WHERE schedule = $1 AND row_id = $2 AND holder = $3 FOR SHARE"
+        if not await tx.fetch(held, *lease):
+            raise Unavailable("another replica has taken this work over")
+
+
+class PostgresPeers(Peers):
+    def __init__(self, connect: Callable[[], Awaitable[Any]], channel: str) -> None:
+        self._connect = connect
+        self._channel = channel
+        self._id = random.SystemRandom().getrandbits(63)
+        self._unsent: dict[str, float] = {}
+        self._has_news = asyncio.Event()
+        self._beat_at = 0.0
+
+    # Leases
+
+    async def soonest(self, tx: Transaction, table: str, limit: int) -> list[Row]:
+        return await tx.fetch(
+            f"SELECT id, due_at FROM {table} WHERE due_at IS NOT NULL"
+            f" AND NOT EXISTS ({_HELD_BY_A_PEER} AND row_id = {table}.id OFFSET 0)"
+            " ORDER BY due_at LIMIT $3",
+            table,
+            self._id,
+            limit,
+        )
+
+    async def lease(self, tx: Transaction, table: str, ids: list[int]) -> list[int]:
+        # A lease need not outlive a crash of the database, which ends every replica's session.
+        await tx.execute("SET LOCAL synchronous_commit = off")
+        rows = await tx.fetch(
+            "INSERT INTO leases SELECT $1, unnest($3::bigint[]), $2"
+            " ON CONFLICT (schedule, row_id) DO UPDATE SET holder = $2"
+            f" WHERE leases.holder = $2 OR {_HAS_GONE} RETURNING row_id",
+            table,
+            self._id,
+            sorted(ids),
+        )
+        return [row_id for (row_id,) in rows]
+
+    async def release(self, tx: Transaction, table: str, ids: list[int]) -> None:
+        await tx.execute("SET LOCAL synchronous_commit = off")
+        await tx.execute(
+            "DELETE FROM leases WHERE schedule = $1 AND holder = $2 AND row_id = ANY($3)",
+            table,
+            self._id,
+            ids,
+        )
+
+    async def are_working_on(self, tx: Transaction, table: str) -> bool:
+        return bool(await tx.fetch(f"{_HELD_BY_A_PEER} LIMIT 1", table, self._id))
+
+    @contextmanager
+    def holding(self, table: str, row_id: int) -> Iterator[None]:
+        token = _lease.set((table, row_id, self._id))
+        try:
+            yield
+        finally:
+            _lease.reset(token)
+
+    # The session
+
+    def announce(self, subject: str, due: float) -> None:
+        self._unsent[subject] = min(due, self._unsent.get(subject, due))
+        self._has_news.set()
+
+    def announce_clock(self) -> None:
+        self.announce(_CLOCK, 0)
+
+    @asynccontextmanager
+    async def joined(self, clock: Clock, wakeups: Wakeups) -> AsyncIterator[None]:
+        self._clock, self._wakeups = clock, wakeups
+        task = asyncio.create_task(self._stay_joined(await self._join()))
+        try:
+            yield
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+
+    async def _join(self) -> Any:
+        session = await self._connect()
+        try:
+            await session.execute(
+                f"SET synchronous_commit = off;"
+                f" SET idle_session_timeout = {int(SILENCE_ALLOWED * 1000)};"
+                f" SELECT pg_advisory_lock({self._id})"
+            )
+            await session.add_listener(self._channel, self._hear)
+            await self._read_clock(session)
+        except BaseException:
+            session.terminate()
+            raise
+        return session
+
+    async def _stay_joined(self, session: Any) -> None:
+        while True:
+            try:
+                session = session or await self._join()
+                await self._keep_up(session)
+            except Exception as error:
+                logger.warning("Lost touch with PostgreSQL, and will keep trying: %s", error)
+            finally:
+                if session:
+                    session.terminate()
+            session = None
+            self._unsent.clear()
+            await asyncio.sleep(HEARTBEAT / 4)
+
+    async def _keep_up(self, session: Any) -> None:
+        polled_at = 0.0
+        while True:
+            if time.monotonic() >= self._beat_at:
+                await self._read_clock(session)
+            if time.monotonic() >= polled_at + SLOW_POLL:
+                polled_at = time.monotonic()
+                await session.execute(
+                    f"DELETE FROM leases WHERE {_HAS_GONE} AND holder <> {self._id}"
+                )
+                self._wakeups.wake_one_of_each()
+            unsent, self._unsent = self._unsent, {}
+            if unsent:
+                notices = [f"{due!r} {subject}" for subject, due in unsent.items()]
+                await session.execute(
+                    "SELECT pg_notify($1, unnest($2::text[]))", self._channel, notices
+                )
+                await asyncio.sleep(_GAP_BETWEEN_NOTICES)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._beat_at - time.monotonic()):
+                    await self._has_news.wait()
+            self._has_news.clear()
+
+    def _hear(self, session: Any, sender: int, channel: str, notice: str) -> None:
+        due, _, subject = notice.partition(" ")
+        if sender == session.get_server_pid():
+            return
+        if subject == _CLOCK:
+            self._beat_at = 0
+            self._has_news.set()
+        else:
+            self._wakeups.wake_at(subject, float(due))
+
+    async def _read_clock(self, session: Any) -> None:
+        self._beat_at = time.monotonic() + HEARTBEAT
+        offset_before, asked_at = self._clock.offset, time.time()
+        database_time, stored = await session.fetchrow(
+            "SELECT extract(epoch FROM clock_timestamp())::float8,"
+            " (SELECT value FROM service_state WHERE name = 'clock_offset')"
+        )
+        # The database read its clock at some moment between question and answer. Move this
+        # replica's no more than it takes to agree with that.
+        least, most = database_time - time.time(), database_time - asked_at
+        self._clock.skew = min(max(self._clock.skew, least), most)
+        # If the offset changed here in the meantime, what was read may be the older value.
+        if self._clock.offset == offset_before != float(stored or 0):
+            self._clock.offset = float(stored or 0)
+            self._wakeups.wake_everyone()
