@@ -2,5 +2,6 @@
 
 intake.py stores what the topic service hands over, in a lane for each subscription. dispatch.py
 takes a lane's next deliveries to one of the destinations/, and outcomes.py decides what follows.
+What is for a person ends in inbox.py, or with a provider: smtp.py or apprise_urls.py.
 store/ holds the SQL, and the tables are in migrations/.
 """

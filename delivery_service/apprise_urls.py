@@ -100,8 +100,9 @@ class AppriseUrl:
     def _service(self, recipient: str) -> "NotifyBase | None":
         import apprise  # An extra, and slow to import.
 
-        # Its log quotes URLs, recipients and replies.
-        logging.getLogger(apprise.LOGGER_NAME).propagate = False
+        # These logs quote URLs, recipients and replies.
+        for name in (apprise.LOGGER_NAME, "urllib3"):
+            logging.getLogger(name).propagate = False
         # With a timeout of its own, Apprise would move the work to a pool that all providers share.
         asset = apprise.AppriseAsset(http_redirects=False, async_mode=False, service_timeout=0)
         url = self._url.replace(_RECIPIENT, quote(recipient, safe=""))
