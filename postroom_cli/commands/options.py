@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from postroom.kit.addresses import DEFAULT_ENDPOINT, Addresses
-from postroom_cli.durations import seconds_in
+from postroom.kit.durations import seconds_in
 from postroom_cli.failures import Failure
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from postroom.api.sns.v1.topic_pb2 import TopicSettings
 from postroom.api.sqs.v1.queue_pb2 import DeadLetterPolicy, DeadLetterSourcePolicy, QueueSettings
 from postroom.client.client import DEFAULT_MAX_RECEIVE_COUNT
 from postroom.kit.clock import to_duration, to_timestamp
+from postroom.kit.durations import seconds_in
 from postroom.kit.errors import InvalidField, MissingField
-from postroom_cli.durations import seconds_in
 from postroom_cli.resources import tables
 
 # Gives the ARN of a declared queue, from its name and the key that names it.

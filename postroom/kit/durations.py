@@ -1,4 +1,4 @@
-"""Durations as people type them, in postroom.toml and on the command line."""
+"""Durations as people type them, in postroom.toml, on the command line and in the console."""
 
 import re
 
