@@ -1,5 +1,7 @@
 """The `postroom` command."""
 
+import os
+
 import typer
 
 from postroom_cli.commands import demo, inbox, queues, resources, run, security, status, topics
@@ -41,4 +43,6 @@ app.add_typer(inbox.app, name="inbox", rich_help_panel="Topics")
 
 
 def main() -> None:
+    # A child process here always runs another program, and gRPC's fork handlers can crash it first.
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     app(prog_name="postroom")

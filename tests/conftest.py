@@ -2,6 +2,9 @@
 
 import os
 
+# Tests start programs while gRPC's threads run. Its fork handlers can crash the child on the way.
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
+
 import pytest
 
 from postroom_cli.launcher.background import background_server
