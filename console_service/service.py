@@ -3,10 +3,17 @@
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing
+from functools import cache
 
+from starlette.types import ASGIApp
+
+from console_service.guard import SameOriginOnly
 from console_service.http_server import serve_http
+from console_service.metrics import PrometheusPage
 from console_service.routes import Routes
+from console_service.sign_in import OperatorsOnly
 from console_service.store import TraceStore
+from console_service.why.route import why_route
 from postroom.kit.database.opening import lock_data_folder
 from postroom.kit.process import Process
 
@@ -20,5 +27,19 @@ async def serve(process: Process) -> AsyncIterator[None]:
         ThreadPoolExecutor(1, "trace-store") as store_thread,
     ):
         app = Routes(store, store_thread).app
-        async with serve_http(options.host, options.port_of("console"), app, options.tls_dir):
+        app.add_route("/metrics", PrometheusPage(process).answer)
+        app.routes.append(why_route(process, store, store_thread))
+
+        @cache
+        def site() -> ASGIApp:
+            # Imported late, so that a server whose console is never opened pays nothing for it.
+            from console_service.web.site import build_site
+
+            return build_site(process, store, store_thread)
+
+        app.router.default = lambda scope, receive, send: site()(scope, receive, send)
+        guarded = SameOriginOnly(
+            OperatorsOnly(app, process.authenticator), options.addresses.console
+        )
+        async with serve_http(options.host, options.port_of("console"), guarded, options.tls_dir):
             yield

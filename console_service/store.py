@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from opentelemetry.proto.trace.v1.trace_pb2 import Span
+from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from console_service.otlp import ReceivedSpan
 from postroom.kit.errors import StartupError
@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 MAX_SPANS = 200_000
 MAX_BYTES = 128 * 1024 * 1024
 
+_NAME_SEARCHED = 400
 _SCHEMA_VERSION = 1
 _PRAGMAS = """
     PRAGMA journal_mode = WAL;
@@ -36,6 +37,8 @@ _SCHEMA = f"""
         span_id BLOB NOT NULL,
         message_id TEXT,
         service TEXT NOT NULL,
+        name TEXT NOT NULL,
+        is_error INTEGER NOT NULL,
         span BLOB NOT NULL,  -- in OTLP's protobuf
         UNIQUE (trace_id, span_id)  -- an exporter that retries sends a span twice
     );
@@ -45,8 +48,9 @@ _SCHEMA = f"""
 """
 _BYTES_SO_FAR = "(SELECT bytes_before + size FROM spans ORDER BY position DESC LIMIT 1)"
 _INSERT = f"""
-    INSERT OR IGNORE INTO spans (bytes_before, size, trace_id, span_id, message_id, service, span)
-    VALUES (coalesce({_BYTES_SO_FAR}, 0), ?, ?, ?, ?, ?, ?)
+    INSERT OR IGNORE INTO spans
+        (bytes_before, size, trace_id, span_id, message_id, service, name, is_error, span)
+    VALUES (coalesce({_BYTES_SO_FAR}, 0), ?, ?, ?, ?, ?, ?, ?, ?)
 """
 # The search for the oldest span to keep passes over only those that are about to go.
 _EVICT = f"""
@@ -99,17 +103,54 @@ class TraceStore:
         return not self._is_failing
 
     def spans_of(self, trace_id: bytes) -> list[ReceivedSpan]:
-        rows = self.connection.execute(
-            "SELECT service, span FROM spans WHERE trace_id = ?", (trace_id,)
+        return self._spans("trace_id = ?", trace_id)
+
+    def spans_about(self, message_id: str, limit: int) -> list[ReceivedSpan]:
+        """The latest spans whose `messaging.message.id` this is."""
+        return self._spans("message_id = ? ORDER BY position DESC LIMIT ?", message_id, limit)
+
+    def spans_holding(self, trace_id: bytes, text: str, limit: int) -> list[ReceivedSpan]:
+        """The spans of a trace that have this text anywhere in them."""
+        return self._spans(
+            "trace_id = ? AND instr(span, ?) LIMIT ?", trace_id, text.encode(), limit
         )
+
+    def _spans(self, condition: str, *values: object) -> list[ReceivedSpan]:
+        rows = self.connection.execute(f"SELECT service, span FROM spans WHERE {condition}", values)
         return [ReceivedSpan(service, Span.FromString(span)) for service, span in rows]
 
-    def recent_trace_ids(self, limit: int, message_id: str | None = None) -> list[bytes]:
-        """The traces that last gained a span; with `message_id`, a span about that message."""
-        where, values = ("", ()) if message_id is None else ("WHERE message_id = ?", (message_id,))
-        query = f"SELECT trace_id FROM spans {where} ORDER BY position DESC"
+    def recent_services(self) -> list[str]:
+        rows = self.connection.execute(
+            "SELECT DISTINCT service FROM spans"
+            " WHERE position > (SELECT max(position) FROM spans) - 10000 ORDER BY 1 LIMIT 100"
+        )
+        return [service for (service,) in rows]
+
+    def recent_trace_ids(
+        self,
+        limit: int,
+        message_id: str | None = None,
+        *,
+        service: str = "",
+        name_part: str = "",
+        only_errors: bool = False,
+        id_prefix: str = "",
+    ) -> list[bytes]:
+        """The traces that last gained a span which meets every condition given."""
+        conditions = {
+            "message_id = ?": message_id,
+            "service = ?": service or None,
+            "instr(lower(name), lower(?))": name_part or None,
+            "is_error = ?": only_errors or None,
+            "trace_id >= ?": bytes.fromhex(id_prefix.ljust(32, "0")) if id_prefix else None,
+            "trace_id <= ?": bytes.fromhex(id_prefix.ljust(32, "f")) if id_prefix else None,
+        }
+        given = {sql: value for sql, value in conditions.items() if value is not None}
+        query = (
+            f"SELECT trace_id FROM spans WHERE {' AND '.join(given) or 1} ORDER BY position DESC"
+        )
         found: dict[bytes, None] = {}
-        with closing(self.connection.execute(query, values)) as rows:
+        with closing(self.connection.execute(query, list(given.values()))) as rows:
             for (trace_id,) in rows:
                 found[trace_id] = None
                 if len(found) == limit:
@@ -124,5 +165,7 @@ def _row(received: ReceivedSpan) -> tuple[object, ...]:
         (each.value.string_value for each in span.attributes if each.key == "messaging.message.id"),
         None,
     )
-    size = len(encoded) + len(service) + len(message_id or "")
-    return size, span.trace_id, span.span_id, message_id, service, encoded
+    name = span.name[:_NAME_SEARCHED]
+    size = len(encoded) + len(service) + len(message_id or "") + len(name)
+    is_error = span.status.code == Status.STATUS_CODE_ERROR
+    return size, span.trace_id, span.span_id, message_id, service, name, is_error, encoded

@@ -24,7 +24,7 @@ def for_everything(options: Options, process_ids: dict[str, int], changes: list[
     addresses = options.addresses
     places = {
         "gateway": ("AWS endpoint", addresses.endpoint),
-        "console": ("Traces (OTLP)", addresses.console_url),
+        "console": ("Console", addresses.console_url),
         "sns": ("SNS (gRPC)", addresses.sns),
         "sqs": ("SQS (gRPC)", addresses.sqs),
         "delivery": ("Delivery (gRPC)", addresses.delivery),

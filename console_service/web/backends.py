@@ -1,0 +1,51 @@
+"""The services as the pages call them: through their contracts, for one account and region."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import grpc
+
+from postroom.api.admin.v1.service_pb2_grpc import AdminServiceStub
+from postroom.api.delivery.v1.inbox_pb2_grpc import InboxServiceStub
+from postroom.api.sns.v1.service_pb2_grpc import TopicServiceStub
+from postroom.api.sns.v1.sms_pb2_grpc import SmsServiceStub
+from postroom.api.sqs.v1.service_pb2_grpc import QueueServiceStub
+from postroom.kit.errors import PostroomError
+from postroom.kit.identity import Caller
+from postroom.kit.process import Process
+
+Request = TypeVar("Request")
+Response = TypeVar("Response")
+
+# In the order that messages flow.
+SERVICES = ("sns", "delivery", "sqs")
+PATIENCE = 5
+
+
+class Backends:
+    def __init__(self, process: Process) -> None:
+        self.queues = QueueServiceStub(process.channel("sqs"))
+        self.topics = TopicServiceStub(process.channel("sns"))
+        self.sms = SmsServiceStub(process.channel("sns"))
+        self.inbox = InboxServiceStub(process.channel("delivery"))
+        self.admins = {name: AdminServiceStub(process.channel(name)) for name in SERVICES}
+
+
+async def call(
+    method: "grpc.aio.UnaryUnaryMultiCallable[Request, Response]",
+    request: Request,
+    caller: Caller,
+    timeout: float = PATIENCE,
+) -> Response:
+    try:
+        return await method(request, metadata=caller.metadata, timeout=timeout)
+    except grpc.RpcError as error:
+        raise PostroomError.from_rpc(error) from None
+
+
+async def first_of_stream(method: Callable[..., Any], request: object, caller: Caller) -> Any:
+    """Dropping the stream ends the call."""
+    try:
+        return await anext(aiter(method(request, metadata=caller.metadata, timeout=PATIENCE)))
+    except grpc.RpcError as error:
+        raise PostroomError.from_rpc(error) from None

@@ -1,0 +1,142 @@
+"""Laying out the map: topics, then their subscribers, then dead-letter queues, left to right.
+
+The map is a list of strands, each a path that a message can take. Filtering and paging choose among
+strands, so a page is always a small, whole picture however many resources there are.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+from console_service.web.surveys import Queues, Topics
+from postroom.api.sns.v1.subscription_pb2 import Subscription
+
+WIDTH, ROW_HEIGHT, NODE_HEIGHT = 1120, 68, 54
+# Where each column starts, and how wide its nodes are.
+COLUMNS = ((44, 220), (444, 290), (856, 220))
+TOPICS, SUBSCRIBERS, DEAD_LETTERS = range(3)
+
+
+class Strand(NamedTuple):
+    topic: str = ""
+    subscription: Subscription | None = None
+    # A queue's ARN, or any other endpoint.
+    target: str = ""
+    dead_letter_queues: tuple[str, ...] = ()
+
+    @property
+    def stops(self) -> tuple[str, ...]:
+        return (self.topic, self.target, *self.dead_letter_queues)
+
+    @property
+    def is_lone_queue(self) -> bool:
+        return not (self.topic or self.dead_letter_queues)
+
+
+@dataclass
+class Node:
+    key: str
+    column: int
+    row: float
+    subscription: Subscription | None = None
+
+    @property
+    def left(self) -> int:
+        return COLUMNS[self.column][0]
+
+    @property
+    def width(self) -> int:
+        return COLUMNS[self.column][1]
+
+    @property
+    def top(self) -> float:
+        return self.row * ROW_HEIGHT
+
+    @property
+    def middle(self) -> float:
+        return self.top + NODE_HEIGHT / 2
+
+
+class Edge(NamedTuple):
+    start: Node
+    end: Node
+    subscription: Subscription | None
+
+    @property
+    def path(self) -> str:
+        """A curve and then a straight run, on which a label can sit."""
+        x, y = self.start.left + self.start.width, self.start.middle
+        bend = min(110, self.end.left - x - 12)
+        turn, end_y = x + bend / 2, self.end.middle
+        return f"M{x} {y}C{turn} {y} {turn} {end_y} {x + bend} {end_y}H{self.end.left}"
+
+
+def strands_of(topics: Topics, queues: Queues) -> list[Strand]:
+    def dead_letter_queues(target: str, of_subscription: str = "") -> tuple[str, ...]:
+        queue = queues.by_arn.get(target)
+        of_queue = queue.dead_letter_policy.queue_arn if queue else ""
+        return tuple(dict.fromkeys(filter(None, (of_queue, of_subscription))))
+
+    strands = []
+    for topic, subscriptions in topics.by_arn.items():
+        strands += [
+            Strand(
+                topic,
+                each,
+                each.endpoint,
+                dead_letter_queues(each.endpoint, each.settings.dead_letter_queue_arn),
+            )
+            for each in subscriptions
+        ] or [Strand(topic)]
+    fed = {strand.target for strand in strands}
+    unfed = [
+        Strand(target=arn, dead_letter_queues=dead_letter_queues(arn))
+        for arn in queues.by_arn
+        if arn not in fed
+    ]
+    strands += [strand for strand in unfed if not strand.is_lone_queue]
+    drawn = {stop for strand in strands for stop in strand.stops}
+    return strands + [strand for strand in unfed if strand.target not in drawn]
+
+
+class Diagram:
+    def __init__(self, strands: Iterable[Strand]) -> None:
+        self.nodes: dict[tuple[int, str], Node] = {}
+        self.edges: dict[tuple[str, str, str], Edge] = {}
+        # The first free row of each column.
+        self._free = [0.0, 0.0, 0.0]
+        for topic, group in groupby(strands, lambda strand: strand.topic):
+            self._add_group(topic, list(group))
+        self.height = max(self._free) * ROW_HEIGHT
+
+    def _add_group(self, topic: str, strands: list[Strand]) -> None:
+        first_row = max(self._free[TOPICS], self._free[SUBSCRIBERS])
+        targets = [
+            (strand, self._place(SUBSCRIBERS, strand.target, first_row, strand.subscription))
+            for strand in strands
+            if strand.target
+        ]
+        for strand, target in targets:
+            for arn in strand.dead_letter_queues:
+                end = self._place(DEAD_LETTERS, arn, target.row)
+                self.edges[strand.target, arn, ""] = Edge(target, end, None)
+        if topic:
+            last_row = max(first_row, self._free[SUBSCRIBERS] - 1)
+            # Beside the middle of its subscribers, or near the top of a long run of them.
+            start = self._place(TOPICS, topic, min((first_row + last_row) / 2, first_row + 3))
+            for strand, target in targets:
+                assert strand.subscription
+                key = (topic, strand.target, strand.subscription.arn)
+                self.edges[key] = Edge(start, target, strand.subscription)
+            self._free[TOPICS] = last_row + 1.25
+
+    def _place(
+        self, column: int, key: str, row: float, subscription: Subscription | None = None
+    ) -> Node:
+        """At `row`, or the first free row below it, unless the node has a place already."""
+        if (column, key) not in self.nodes:
+            row = max(row, self._free[column])
+            self.nodes[column, key] = Node(key, column, row, subscription)
+            self._free[column] = row + 1
+        return self.nodes[column, key]

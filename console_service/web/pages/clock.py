@@ -1,0 +1,32 @@
+"""Moving the services' clock forward."""
+
+from collections.abc import Sequence
+
+from starlette.responses import Response
+
+from console_service.web.backends import SERVICES
+from console_service.web.visit import Visit
+from postroom.api.admin.v1 import service_pb2 as api
+from postroom.kit.clock import to_duration, to_seconds
+from postroom.kit.errors import MissingField
+
+
+async def show(visit: Visit, at_risk: Sequence[api.CountExpiringResponse] = ()) -> Response:
+    return await visit.page("clock.html", at_risk=at_risk)
+
+
+async def advance(visit: Visit) -> Response:
+    if (step := visit.form.duration("step")) is None:
+        raise MissingField("is required", "step")
+    admins = [visit.services.admins[name] for name in SERVICES]
+    clocks = [await visit.call(admin.GetClock, api.GetClockRequest()) for admin in admins]
+    offset = to_duration(max(to_seconds(clock.offset) for clock in clocks) + step.seconds)
+    if not visit.form.flag("despite_losses"):
+        question = api.CountExpiringRequest(offset=offset)
+        answers = [await visit.call(admin.CountExpiring, question) for admin in admins]
+        if at_risk := [answer for answer in answers if answer.losses]:
+            return await show(visit, at_risk)
+    # Receivers first, so that no message arrives from their future.
+    for admin in reversed(admins):
+        await visit.call(admin.SetClock, api.SetClockRequest(offset=offset))
+    return visit.done("advanced")

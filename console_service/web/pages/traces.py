@@ -1,0 +1,53 @@
+"""Searching the trace store, and one trace as a waterfall."""
+
+import re
+
+from starlette.responses import RedirectResponse, Response
+
+from console_service.store import TraceStore
+from console_service.views import TraceSummary, summarize_trace, view_trace
+from console_service.web.paging import Page
+from console_service.web.visit import Visit
+from console_service.web.waterfall import Waterfall
+from postroom.kit.errors import NotFound
+
+TRACE_ID = re.compile(r"[0-9a-fA-F]{32}")
+
+_TRACES_LISTED = 50
+_SPANS_PER_PAGE = 300
+
+
+async def search(visit: Visit) -> Response:
+    def read(store: TraceStore) -> tuple[list[TraceSummary], list[str]]:
+        ids = store.recent_trace_ids(
+            _TRACES_LISTED,
+            visit.query("message_id") or None,
+            service=visit.query("service"),
+            name_part=visit.query("name"),
+            only_errors=bool(visit.query("errors")),
+        )
+        return [summarize_trace(store.spans_of(each)) for each in ids], store.recent_services()
+
+    found, services = await visit.from_store(read)
+    return await visit.page("traces.html", traces=found, services=services, limit=_TRACES_LISTED)
+
+
+async def find_for_message(visit: Visit) -> Response:
+    """Go straight to a message's trace. If it has none yet, or several, go to the search."""
+    found = await visit.from_store(lambda store: store.recent_trace_ids(2, visit.name))
+    if len(found) == 1:
+        return RedirectResponse(visit.url("traces", found[0].hex()), 303)
+    return RedirectResponse(visit.url("traces", message_id=visit.name), 303)
+
+
+async def show(visit: Visit) -> Response:
+    def read(store: TraceStore) -> Waterfall:
+        if not (
+            spans := TRACE_ID.fullmatch(visit.name) and store.spans_of(bytes.fromhex(visit.name))
+        ):
+            raise NotFound("the store has no span of that trace; it keeps only the latest")
+        return Waterfall(view_trace(spans).spans)
+
+    waterfall = await visit.from_store(read)
+    page = Page(waterfall.rows, visit.query("page"), _SPANS_PER_PAGE)
+    return await visit.page("trace.html", waterfall=waterfall, page=page)

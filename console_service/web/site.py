@@ -1,0 +1,109 @@
+"""Which page is at which path, and what happens around every one."""
+
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Executor
+
+import grpc
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from console_service.store import TraceStore
+from console_service.web.backends import Backends
+from console_service.web.forms import Form
+from console_service.web.pages import (
+    clock,
+    faults,
+    filter_tester,
+    inbox,
+    listings,
+    live_map,
+    meter,
+    new_queue,
+    new_subscription,
+    new_topic,
+    queue,
+    topic,
+    traces,
+)
+from console_service.web.visit import Visit
+from postroom.kit.errors import InvalidField, NotFound, PostroomError
+from postroom.kit.identity import DEFAULT_ACCOUNT, DEFAULT_REGION, checked_caller
+from postroom.kit.process import Process
+
+Handler = Callable[[Visit], Awaitable[Response]]
+
+# The largest message, with each of its bytes written as three.
+_MAX_FORM_BYTES = 4 * 1024 * 1024
+_HTTP_STATUSES = {
+    grpc.StatusCode.NOT_FOUND: 404,
+    grpc.StatusCode.PERMISSION_DENIED: 403,
+    grpc.StatusCode.UNAVAILABLE: 503,
+    grpc.StatusCode.INTERNAL: 500,
+}
+
+
+def build_site(process: Process, store: TraceStore, store_thread: Executor) -> Starlette:
+    services = Backends(process)
+
+    def page(path: str, show: Handler, *actions: Handler) -> Route:
+        """A page's forms post back to it, each with its handler's name as the "action"."""
+        by_name = {action.__name__: action for action in actions}
+
+        async def endpoint(request: Request) -> Response:
+            visit = Visit(request, process, services, store, store_thread)
+            try:
+                return await _answer(visit, show, by_name)
+            except PostroomError as error:
+                error, visit.form.refusal = visit.form.refusal or error, None
+                return await visit.page(
+                    "problem.html", _HTTP_STATUSES.get(error.code, 400), error=error
+                )
+
+        return Route(path, endpoint, methods=["GET", "POST"] if actions else ["GET"])
+
+    routes = [
+        page("/", live_map.show),
+        page("/queues", listings.show_queues),
+        page("/new/queue", new_queue.show, new_queue.create),
+        page("/queues/{name}", queue.show, *queue.ACTIONS),
+        page("/topics", listings.show_topics),
+        page("/new/topic", new_topic.show, new_topic.create),
+        page("/topics/{name}", topic.show, *topic.ACTIONS),
+        page("/topics/{name}/subscribe", new_subscription.show, new_subscription.subscribe),
+        page("/filters", filter_tester.show, filter_tester.test),
+        page("/inbox", inbox.show_mail, *inbox.ACTIONS),
+        page("/inbox/chat", inbox.show_chat, *inbox.ACTIONS),
+        page("/inbox/phone", inbox.show_phone, *inbox.ACTIONS, inbox.reply),
+        page("/traces", traces.search),
+        page("/traces/of/{name}", traces.find_for_message),
+        page("/traces/{name}", traces.show),
+        page("/clock", clock.show, clock.advance),
+        page("/faults", faults.show, *faults.ACTIONS),
+        page("/meter", meter.show),
+        Mount("/static", StaticFiles(packages=[("console_service.web", "static")])),
+        page("/{anything:path}", _no_such_page),
+    ]
+    return Starlette(routes=routes, max_body_size=_MAX_FORM_BYTES)
+
+
+async def _answer(visit: Visit, show: Handler, actions: dict[str, Handler]) -> Response:
+    visit.caller = checked_caller(
+        visit.query("account") or DEFAULT_ACCOUNT, visit.query("region") or DEFAULT_REGION
+    )
+    if visit.request.method == "POST":
+        visit.form = Form(await visit.request.body())
+        if visit.form.action not in actions:
+            raise InvalidField(f"must be one of {', '.join(actions)}", "action")
+        try:
+            return await actions[visit.form.action](visit)
+        except PostroomError as refusal:
+            # The page is shown again, with what was typed and what is wrong with it.
+            visit.form.refusal = refusal
+    return await show(visit)
+
+
+async def _no_such_page(visit: Visit) -> Response:
+    raise NotFound("the console has no such page")

@@ -1,0 +1,63 @@
+// What forms need beyond HTML. Each behaviour is asked for by a data- attribute.
+
+import { fetchPage, refresh } from "./live.js";
+
+function on(type, selector, handle) {
+  document.addEventListener(type, (event) => {
+    const element = event.target.closest(selector);
+    if (element) handle(element, event);
+  });
+}
+
+on("click", "[data-opens]", (button) => document.getElementById(button.dataset.opens).showModal());
+
+on("click", "[data-adds-row]", (button) => {
+  const last = [...button.parentElement.querySelectorAll(".row")].at(-1);
+  const row = last.cloneNode(true);
+  for (const input of row.querySelectorAll("input")) {
+    input.value = "";
+    input.removeAttribute("aria-invalid");
+  }
+  last.after(row);
+  row.querySelector("input").focus();
+});
+
+// Filters take effect as they are typed.
+on("input", "[data-filters]", (form) => {
+  const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+  history.replaceState(null, "", `?${query}`);
+  refresh();
+});
+
+// The answer replaces the form, and the rest of the page stays as it is.
+on("submit", "[data-in-place]", async (form, event) => {
+  event.preventDefault();
+  const body = new URLSearchParams(new FormData(form, event.submitter));
+  const page = await fetchPage(location.href, { method: "POST", body }).catch(() => null);
+  const answer = page?.getElementById("answer");
+  if (answer) {
+    answer.removeAttribute("id");
+    form.replaceWith(answer);
+    answer.focus();
+  }
+  refresh();
+});
+
+// data-when="name=value" shows inputs only while that choice is made. Disabled, they are not sent.
+function showWhatApplies() {
+  for (const part of document.querySelectorAll("[data-when]")) {
+    const [name, value] = part.dataset.when.split("=");
+    part.hidden = part.closest("form").elements[name].value !== value;
+    for (const input of part.querySelectorAll("input, textarea")) input.disabled = part.hidden;
+  }
+}
+on("change", "form", showWhatApplies);
+addEventListener("pageshow", showWhatApplies);
+showWhatApplies();
+
+on("keydown", "body", (_, event) => {
+  if (event.key === "/" && !event.target.matches("input, textarea, select")) {
+    event.preventDefault();
+    document.getElementById("search").focus();
+  }
+});

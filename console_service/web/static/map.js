@@ -1,0 +1,46 @@
+// Moves dots along each wire whose count has risen since the last refresh. More messages make more
+// dots, but ever fewer more, so that a load test is still a picture.
+
+const MAX_DOTS = 8;
+const SPREAD_MS = 900;
+const TRAVEL_MS = 900;
+
+const reducedMotion = matchMedia("(prefers-reduced-motion: reduce)");
+let before = new Map();
+
+function sendDots(wire, messages, tone) {
+  const dots = Math.min(MAX_DOTS, Math.ceil(Math.log2(1 + messages)));
+  for (let index = 0; index < dots; index++) {
+    const dot = document.createElementNS(wire.namespaceURI, "circle");
+    dot.setAttribute("r", 4);
+    dot.classList.add("dot", tone);
+    dot.style.offsetPath = `path("${wire.getAttribute("d")}")`;
+    document.getElementById("dots").append(dot);
+    const journey = dot.animate(
+      { offsetDistance: ["0%", "100%"], opacity: [1, 1] },
+      { duration: TRAVEL_MS, delay: (index / dots) * SPREAD_MS, easing: "ease-in-out" },
+    );
+    journey.onfinish = () => dot.remove();
+  }
+}
+
+function showTraffic() {
+  const now = new Map();
+  for (const element of document.querySelectorAll("[data-count]")) {
+    const counts = [element.dataset.count, element.dataset.failures].map(Number);
+    now.set(element.id, counts);
+    const [messages, failures] = counts.map((count, index) =>
+      Math.max(0, count - (before.get(element.id) ?? counts)[index]),
+    );
+    // Without motion, the colour alone shows where there is traffic.
+    element.classList.toggle("busy", messages + failures > 0);
+    if (element.matches("path") && !reducedMotion.matches) {
+      sendDots(element, messages, "available");
+      sendDots(element, failures, "bad");
+    }
+  }
+  before = now;
+}
+
+document.addEventListener("refreshed", showTraffic);
+showTraffic();

@@ -1,0 +1,106 @@
+"""The templates, and the filters with which they put values into words."""
+
+import base64
+import re
+from datetime import UTC, datetime
+
+from google.protobuf.duration_pb2 import Duration
+from google.protobuf.timestamp_pb2 import Timestamp
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from postroom.api.common.v1.attributes_pb2 import AttributeValue
+from postroom.kit.clock import DAY, HOUR, MINUTE, to_seconds
+from postroom.kit.protocols import protocol_name
+
+_UNITS = (("d", DAY), ("h", HOUR), ("min", MINUTE), ("s", 1))
+_SERVICE_TONES = {
+    "postroom-gateway": "info",
+    "postroom-sns": "topic",
+    "postroom-delivery": "delayed",
+    "postroom-sqs": "available",
+}
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_RESOURCE_ARN = re.compile(r"arn:aws:(sqs|sns):[\w-]+:[0-9]{12}:[\w.-]+(:[\w-]+)?", re.ASCII)
+
+
+def seconds(value: float | Duration | Timestamp) -> float:
+    return value if isinstance(value, int | float) else to_seconds(value)
+
+
+def duration(value: float | Duration) -> str:
+    """The largest unit and the one after it: "4 d", "1 h 30 min"."""
+    left = max(0, round(seconds(value)))
+    parts: list[str] = []
+    for unit, size in _UNITS:
+        count, left = divmod(left, size)
+        if count or parts:
+            parts.append(f"{count} {unit}" if count else "")
+    return " ".join(filter(None, parts[:2])) or "0 s"
+
+
+def brief_duration(microseconds: float) -> str:
+    if microseconds >= MINUTE * 1e6:
+        return duration(microseconds / 1e6)
+    if microseconds >= 999_500:
+        return f"{microseconds / 1e6:.3g} s"
+    return f"{microseconds / 1e3:.3g} ms" if microseconds >= 999.5 else f"{microseconds:.0f} µs"
+
+
+def ago(value: float | Timestamp, now: float) -> str:
+    elapsed = now - seconds(value)
+    return "just now" if elapsed < 5 else " ".join([*duration(elapsed).split()[:2], "ago"])
+
+
+def moment(value: float | Timestamp) -> str:
+    return f"{datetime.fromtimestamp(seconds(value), UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def short_name(arn: str) -> str:
+    """A resource's name, or the text itself if it is not an ARN."""
+    return arn.rpartition(":")[2] if arn.startswith("arn:") else arn
+
+
+def attribute_text(value: AttributeValue) -> str:
+    return value.text or base64.b64encode(value.binary).decode()
+
+
+def rpc_name(span_name: str) -> str:
+    """Without the package, which is the same in span after span."""
+    return re.sub(r"^postroom\.api\.\w+\.v1\.", "", span_name)
+
+
+def service_tone(service: str) -> str:
+    """Topics and queues have the colours that they have on the map. Applications are green."""
+    return _SERVICE_TONES.get(service, "ok")
+
+
+TEMPLATES = Environment(
+    loader=PackageLoader("console_service.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    auto_reload=False,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+# Whether some rendered inputs include the one that a refusal names. Users' quotes are escaped.
+TEMPLATES.tests["at_fault"] = lambda html: 'aria-invalid="true"' in html
+TEMPLATES.tests["uuid"] = lambda text: bool(_UUID.fullmatch(text))
+TEMPLATES.tests["resource_arn"] = lambda text: bool(_RESOURCE_ARN.fullmatch(text))
+TEMPLATES.filters["number"] = "{:,}".format
+for each in (
+    seconds,
+    duration,
+    brief_duration,
+    ago,
+    moment,
+    counted,
+    short_name,
+    rpc_name,
+    service_tone,
+):
+    TEMPLATES.filters[each.__name__] = each
+TEMPLATES.filters |= {"attribute_text": attribute_text, "protocol_name": protocol_name}
