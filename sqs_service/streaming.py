@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable
-from typing import NamedTuple
 
 from postroom.api.sqs.v1.service_pb2 import (
     ReceiveWindow,
@@ -15,15 +14,11 @@ from postroom.kit.errors import InvalidField, MissingField, Unavailable
 from postroom.kit.rpc import Call
 from postroom.kit.runtime import Runtime
 from sqs_service import access, backlog, receiving, visibility
+from sqs_service.outstanding import Outstanding
 from sqs_service.queue_settings import MAX_VISIBILITY_TIMEOUT, MAX_WAIT
 from sqs_service.results import check_entries, entry_results
 
 _MAX_OUTSTANDING = 10_000
-
-
-class _Lease(NamedTuple):
-    size: int
-    until: float
 
 
 class ReceiveStream:
@@ -32,7 +27,7 @@ class ReceiveStream:
         self._call = call
         self._window = ReceiveWindow()
         self._demand = receiving.Demand(queue="", max_messages=0, wait=MAX_WAIT)
-        self._outstanding: dict[str, _Lease] = {}
+        self._outstanding = Outstanding()
         self._room_subject = f"room in stream {id(self)}"
         # One slot, so that a consumer which stops reading stops the pushing.
         self._outgoing: asyncio.Queue[StreamReceiveResponse | Exception | None] = asyncio.Queue(1)
@@ -104,14 +99,17 @@ class ReceiveStream:
                 entry_results(deletes, await visibility.delete(runtime, call, queue, handles))
             )
             for handle in handles:
-                self._outstanding.pop(handle, None)
+                self._outstanding.remove(handle)
         if changes:
             refusals = await visibility.change(runtime, call, queue, changes)
             response.visibility_results.extend(entry_results(changes, refusals))
             for entry, refusal in zip(changes, refusals, strict=True):
-                if not refusal and (lease := self._outstanding.get(entry.receipt_handle)):
-                    until = runtime.clock.now() + to_seconds(entry.visibility_timeout)
-                    self._outstanding[entry.receipt_handle] = lease._replace(until=until)
+                if not refusal:
+                    self._outstanding.change_timeout(
+                        entry.receipt_handle,
+                        runtime.clock.now(),
+                        to_seconds(entry.visibility_timeout),
+                    )
         return response
 
     async def _push(self) -> None:
@@ -123,9 +121,7 @@ class ReceiveStream:
                     await self._push_once()
                     continue
                 if self._outstanding:
-                    wakeups.wake_at(
-                        self._room_subject, min(each.until for each in self._outstanding.values())
-                    )
+                    wakeups.wake_at(self._room_subject, self._outstanding.next_lapse)
                 await room.wait()
         raise Unavailable("the queue service is stopping")
 
@@ -133,19 +129,17 @@ class ReceiveStream:
         received = (await receiving.receive(self._runtime, self._call, self._demand)).messages
         until = self._runtime.clock.now() + (self._demand.visibility_timeout or 0)
         for each in received:
-            self._outstanding[each.receipt_handle] = _Lease(each.message.ByteSize(), until)
+            self._outstanding.add(each.receipt_handle, each.message.ByteSize(), until)
         if received:
             await self._outgoing.put(StreamReceiveResponse(messages=received))
 
     def _update_demand(self) -> None:
         """Ask for as much as the window has room for."""
-        now, window = self._runtime.clock.now(), self._window
-        self._outstanding = {
-            handle: lease for handle, lease in self._outstanding.items() if lease.until > now
-        }
+        window = self._window
+        self._outstanding.drop_lapsed(self._runtime.clock.now())
         free_places = min(window.max_messages - len(self._outstanding), checks.MAX_BATCH_ENTRIES)
         free_bytes = backlog.MAX_BYTES_AT_ONCE
         if window.max_bytes:
-            free_bytes = window.max_bytes - sum(lease.size for lease in self._outstanding.values())
+            free_bytes = window.max_bytes - self._outstanding.bytes
         self._demand.max_messages = max(0, free_places) if free_bytes > 0 else 0
         self._demand.max_bytes = free_bytes
