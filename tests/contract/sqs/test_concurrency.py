@@ -6,21 +6,27 @@ from collections import defaultdict
 import pytest
 
 from postroom.api.sqs.v1.message_pb2 import NewMessage
+from sqs_service import backlog
+from sqs_service.store import groups
 from tests.contract.sqs.support import bodies, create, on_both_engines
 
 pytestmark = on_both_engines
 
 
 @pytest.mark.parametrize(
-    ("name", "groups"), [("jobs", 0), ("jobs", 5), ("jobs.fifo", 5)], ids=["plain", "fair", "fifo"]
+    ("name", "has_groups"),
+    [("jobs", False), ("jobs", True), ("jobs.fifo", True)],
+    ids=["plain", "fair", "fifo"],
 )
-async def test_concurrent_consumers_never_hold_one_message_or_one_fifo_group(stack, name, groups):
+async def test_concurrent_consumers_never_hold_one_message_or_one_fifo_group(
+    stack, name, has_groups
+):
     queue, total = await create(stack, name, visibility_timeout=600), 150
     held, released, done = set(), set(), defaultdict(list)
-    finished = asyncio.Event()
+    deleted, finished = [], asyncio.Event()
 
     async def produce(lane):
-        group = {"group_id": f"group-{lane}"} if groups else {}
+        group = {"group_id": f"group-{lane}"} if has_groups else {}
         for start in range(0, total // 5, 3):
             await queue.send_all((f"{lane}:{n}" for n in range(start, start + 3)), **group)
 
@@ -46,7 +52,6 @@ async def test_concurrent_consumers_never_hold_one_message_or_one_fifo_group(sta
             if len(deleted) == total:
                 finished.set()
 
-    deleted = []
     async with asyncio.TaskGroup() as tasks:
         consumers = [tasks.create_task(consume(count)) for count in (1, 1, 2, 3, 5, 10)]
         for lane in range(5):
@@ -63,16 +68,29 @@ async def test_concurrent_consumers_never_hold_one_message_or_one_fifo_group(sta
 
 
 @pytest.mark.parametrize("name", ["jobs", "jobs.fifo"])
-async def test_a_send_that_races_the_delete_of_its_groups_last_message_is_not_stranded(stack, name):
-    async def race(queue):
-        await queue.send("0", group_id="g")
-        for number in range(1, 16):
-            (last,) = await queue.receive()
-            rivals = [queue.delete(last), queue.send(str(number), group_id="g")]
-            await asyncio.gather(*rivals[:: 1 if number % 2 else -1])
-        assert bodies(await queue.receive()) == ["15"]
+@pytest.mark.parametrize("slowed", [(groups, "delete"), (backlog, "add")], ids=["delete", "send"])
+async def test_a_send_that_races_the_delete_of_its_groups_last_message_is_not_stranded(
+    stack, name, slowed, monkeypatch
+):
+    queue = await create(stack, name)
+    await queue.send("last", group_id="g")
+    (last,) = await queue.receive()
+    under_way, step = asyncio.Event(), getattr(*slowed)
 
-    await asyncio.gather(*[race(await create(stack, f"{lane}{name}")) for lane in range(3)])
+    async def linger_before_the_commit(*arguments):
+        await step(*arguments)
+        under_way.set()
+        if stack.options.database:
+            await asyncio.sleep(0.03)
+
+    monkeypatch.setattr(*slowed, linger_before_the_commit)
+    rivals = [queue.delete(last), queue.send("next", group_id="g")]
+    first, second = rivals if slowed[0] is groups else reversed(rivals)
+    running = asyncio.create_task(first)
+    await under_way.wait()
+    await asyncio.gather(running, second)
+
+    assert bodies(await queue.receive()) == ["next"]
 
 
 async def test_fifo_senders_that_race_store_one_copy_and_get_rising_numbers(stack):

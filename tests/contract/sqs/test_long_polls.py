@@ -106,7 +106,7 @@ async def test_a_poll_that_waits_at_the_in_flight_limit_goes_on_after_a_delete(
 async def test_a_cancelled_poll_takes_nothing(stack, poll):
     queue = await create(stack)
     (await poll(queue)).cancel()
-    await until(lambda: not stack.runtime.wakeups.has_listeners(queue.arn))
+    await until(lambda: not stack.has_waiting_receive(queue))
 
     await queue.send("cargo")
 

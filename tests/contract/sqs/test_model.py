@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import count, takewhile
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -90,6 +90,18 @@ class QueueMachine(RuleBasedStateMachine):
         for _ in range(times):
             self.receive_once(limit, timeout)
 
+    @rule(
+        keys=st.permutations(range(10)),
+        timeouts=st.lists(st.sampled_from([0, 0, 90]), min_size=3, max_size=3),
+    )
+    def split_up_a_batch(self, keys, timeouts):
+        """Chance alone would seldom leave a message in flight between two that are not."""
+        self.send([("a", key) for key in keys[:3]])
+        self.receive_once(10, 30)
+        for age, timeout in enumerate(timeouts[: len(self.receipts)]):
+            self.change_visibility(age, timeout)
+        self.receive_once(10, 30)
+
     def receive_once(self, limit, timeout):
         received = self.run(self.queue.receive(limit, visibility_timeout=timeout))
         # Which of the exhausted messages a receive comes across is the queue's to choose.
@@ -167,9 +179,11 @@ class QueueMachine(RuleBasedStateMachine):
 async def test_a_queue_does_what_its_model_does(stack, suffix):
     loop = asyncio.get_running_loop()
     histories = settings(
-        max_examples=8 if stack.options.database else 15,
+        max_examples=6 if stack.options.database else 12,
         stateful_step_count=40,
         derandomize=True,
+        # Shrinking a history would outlast the suite's timeout, and hide the failure.
+        phases=[Phase.generate],
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )

@@ -154,7 +154,7 @@ async def test_a_paused_stream_takes_nothing_and_stands_in_no_other_consumers_wa
     async with consuming(stack) as consumer:
         consumer.window(5)
         await consumer.catch_up()
-        await until(lambda: stack.runtime.wakeups.has_listeners(queue.arn))
+        await until(lambda: stack.has_waiting_receive(queue))
         consumer.window(0)
         await consumer.catch_up()
 
