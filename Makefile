@@ -20,7 +20,7 @@ lint: $(READY)
 	$(BIN)/python scripts/generate_stubs.py --check
 
 # The programs that tests/real_clients drives. Each has a folder of its own, as their pins conflict.
-clients: $(addprefix .clients/,$(addsuffix /installed,aws-cli query celery javascript))
+clients: $(addprefix .clients/,$(addsuffix /installed,aws-cli query celery opentelemetry javascript))
 
 .clients/%/installed: tests/real_clients/requirements/%.txt
 	$(PYTHON) -m venv --clear $(@D)

@@ -62,9 +62,13 @@ class Routes:
         limit = request.query_params.get("limit", str(_DEFAULT_TRACES_LISTED))
         if not re.fullmatch(r"[0-9]{1,9}", limit) or not 1 <= int(limit) <= _MAX_TRACES_LISTED:
             return _json({"error": f"limit must be from 1 to {_MAX_TRACES_LISTED}"}, 400)
+        id_prefix = request.query_params.get("id_prefix", "")
+        if not re.fullmatch(r"[0-9a-fA-F]{0,32}", id_prefix):
+            return _json({"error": "id_prefix is up to 32 hexadecimal digits"}, 400)
 
         def read() -> Response:
-            ids = self._store.recent_trace_ids(int(limit), request.query_params.get("message_id"))
+            message_id = request.query_params.get("message_id")
+            ids = self._store.recent_trace_ids(int(limit), message_id, id_prefix=id_prefix)
             return _json({"traces": [summarize_trace(self._store.spans_of(each)) for each in ids]})
 
         return await self._off_the_loop(read)

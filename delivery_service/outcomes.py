@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from delivery_service import status
+from delivery_service import counting, status
 from delivery_service.delivery import Delivery
 from delivery_service.destinations.interface import Destination, GiveUp, Outcome, Retry
 from delivery_service.store import deliveries, lanes, notifications
@@ -27,7 +27,7 @@ async def record(
         if lane is None:
             return
         retries: dict[int, float] = {}
-        finished, released, noted = [], [], []
+        finished, released, noted, ended = [], [], [], []
         for row, delivery, outcome in attempts:
             if isinstance(outcome, Retry):
                 delay = destination.schedule(delivery).delay_before(retry=delivery.attempt)
@@ -38,6 +38,7 @@ async def record(
                     delivery.span.fail("RETRY", outcome.detail)
                     delivery.span.set({"postroom.retry_in_seconds": round(delay, 3)})
                     retries[row.id] = now + delay
+            ended.append((delivery, outcome))
             if status.is_wanted(delivery, outcome):
                 noted.append((delivery, outcome))
             if row.id in retries:
@@ -59,6 +60,7 @@ async def record(
         await deliveries.delete(tx, finished)
         await notifications.release(tx, released)
         await reschedule(tx, lane._replace(held_until=held_until), now)
+    counting.outcomes(runtime.metrics, ended, now)
 
 
 async def reschedule(tx: Transaction, lane: Lane, now: float) -> None:
@@ -79,10 +81,12 @@ async def _give_up(
     tx: Transaction, row: Row, delivery: Delivery, outcome: GiveUp, now: float
 ) -> bool:
     """True if the notification goes on to a dead-letter queue."""
-    message_ids, target = [delivery.notification.message_id], delivery.target
+    message_id, target = delivery.notification.message_id, delivery.target
     resource = target.dead_letter_queue_arn if delivery.is_dead_letter else delivery.lane
     delivery.span.fail(HistoryEvent.Kind.Name(outcome.kind).removeprefix("KIND_"), outcome.detail)
-    await history.record(tx, message_ids, outcome.kind, resource, outcome.detail, now)
+    await history.record(
+        tx, [history.Event(message_id, outcome.kind, resource, outcome.detail)], now
+    )
     if delivery.is_dead_letter or delivery.is_confirmation or not target.dead_letter_queue_arn:
         return False
 
@@ -92,14 +96,10 @@ async def _give_up(
     await deliveries.insert(
         tx, [NewRow(lane_id, row.notification_id, position, row.target, 1, row.size, 0)]
     )
-    await history.record(
-        tx,
-        message_ids,
-        HistoryEvent.KIND_DEAD_LETTERED,
-        resource,
-        target.dead_letter_queue_arn,
-        now,
+    moved = history.Event(
+        message_id, HistoryEvent.KIND_DEAD_LETTERED, resource, target.dead_letter_queue_arn
     )
+    await history.record(tx, [moved], now)
     return True
 
 

@@ -4,8 +4,8 @@ import logging
 
 from opentelemetry.trace import SpanKind
 
-from gateway_service import callers
-from gateway_service.api import Action
+from gateway_service import callers, traces
+from gateway_service.api import Action, Input
 from gateway_service.context import Backends, Context
 from gateway_service.errors import AwsError
 from gateway_service.http import Request, Response
@@ -15,13 +15,9 @@ from gateway_service.wire.protocol import Protocol
 from gateway_service.wire.query_protocol import QueryProtocol
 from postroom.kit.errors import Internal, PostroomError
 from postroom.kit.process import Process
-from postroom.kit.telemetry import xray
-from postroom.kit.telemetry.tracing import NO_SPAN, Span
+from postroom.kit.telemetry.logs import about
 
 logger = logging.getLogger(__name__)
-
-# A trace begins where a message does. Other actions are traced only when their caller is.
-_BEGINS_A_TRACE = frozenset(("SendMessage", "SendMessageBatch", "Publish", "PublishBatch"))
 
 
 class Gateway:
@@ -36,10 +32,11 @@ class Gateway:
             return page
         target = request.header(b"x-amz-target")
         protocol = JsonProtocol(request, target) if target else QueryProtocol(request)
+        context = None
         try:
             verified_scope = self._door.check(request)
             action, action_input = protocol.read(request.body)
-            context = self._context(request, protocol, action, verified_scope)
+            context = self._context(request, protocol, action, action_input, verified_scope)
             with context.span:
                 output = await action.handler(action_input, context)
             return protocol.reply(action, output, request.id)
@@ -48,32 +45,31 @@ class Gateway:
         except PostroomError as error:
             return protocol.refuse(protocol.api.translate(error), request.id)
         except Exception:
-            logger.exception("Request %s failed", request.id)
+            logger.exception(
+                "Request %s failed", request.id, extra=about(context.span) if context else {}
+            )
             failure = Internal("the gateway failed unexpectedly; its log has the details")
             return protocol.refuse(protocol.api.translate(failure), request.id)
 
     def _context(
-        self, request: Request, protocol: Protocol, action: Action, verified_scope: str | None
+        self,
+        request: Request,
+        protocol: Protocol,
+        action: Action,
+        action_input: Input,
+        verified_scope: str | None,
     ) -> Context:
         caller, is_signed = self._door.admit(
             request, verified_scope, protocol.credential_scope, protocol.api.name, action.name
         )
-        span, aws_trace_header = _trace_of(request)
-        if span.sampled or action.name in _BEGINS_A_TRACE:
+        caller_span, aws_trace_header = traces.of_request(request, action.name, action_input)
+        span = caller_span
+        if span.sampled or action.name in traces.SENDING_ACTIONS:
             name = f"{protocol.api.name.upper()}.{action.name}"
             span = self._tracer.start(name, span, SpanKind.SERVER, may_be_root=True)
             span.set(
                 {"rpc.system.name": "aws-api", "rpc.method": name, "aws.request_id": request.id}
             )
-        return Context(self.backends, request, caller, is_signed, span, aws_trace_header)
-
-
-def _trace_of(request: Request) -> tuple[Span, str]:
-    """The caller's span, from W3C's header or else AWS's, and AWS's header if it is well formed."""
-    parent = NO_SPAN
-    if b"traceparent" in request.headers:
-        parent = Span.parse(request.header(b"traceparent"), request.header(b"tracestate"))
-    aws_header = request.header(b"x-amzn-trace-id")
-    if not (aws_header and xray.is_well_formed(aws_header)):
-        return parent, ""
-    return parent if parent.traceparent else xray.span_of(aws_header), aws_header
+        return Context(
+            self.backends, request, caller, is_signed, span, caller_span, aws_trace_header
+        )

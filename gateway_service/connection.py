@@ -16,22 +16,32 @@ from urllib.parse import unquote
 
 import httptools
 
-from gateway_service.http import MAX_BODY_BYTES, Request, Response, text_response
-from postroom.kit.messages import new_message_id
+from gateway_service.http import MAX_BODY_BYTES, Request, Response, new_request_id, text_response
+
+from postroom.kit.capacity import MAX_CONNECTIONS, Capacity
 
 Application = Callable[[Request], Awaitable[Response]]
 
 # The request line and headers. A Query request may put a small message in its URL.
 MAX_HEAD_BYTES = 256 * 1024
+MAX_HEADERS = 100
+# Requests that a client has sent ahead of its replies.
+MAX_PIPELINED = 100
+_TIME_TO_READ_A_REFUSAL = 2
 
 _HEAD = b"HTTP/1.1 %d %b\r\nContent-Type: %b\r\nContent-Length: %d\r\nDate: %b\r\n"
 _PHRASES = {status.value: status.phrase.encode() for status in HTTPStatus}
 
 
 class Connection(asyncio.Protocol):
-    def __init__(self, application: Application, registry: set["Connection"]) -> None:
+    def __init__(
+        self, application: Application, registry: set["Connection"], capacity: Capacity
+    ) -> None:
         self._application = application
         self._registry = registry
+        self._capacity = capacity
+        # This connection's part of the capacity: requests, and replies that it has yet to read.
+        self._held = 0
         self._parser = httptools.HttpRequestParser(self)
         self._loop = asyncio.get_running_loop()
         self._disconnected: asyncio.Future[None] = self._loop.create_future()
@@ -40,7 +50,12 @@ class Connection(asyncio.Protocol):
         self._unanswered: deque[Request | Response] = deque()
         # Once set, nothing more is read, and the connection ends after the replies that are owed.
         self._is_ending = False
-        self._head_bytes: int | None = 0
+        self._is_mid_request = False
+        # Bytes in a row that were no part of a body: a head, or a chunked body's trailer.
+        self._head_bytes = 0
+        self._url = b""
+        self._headers: dict[bytes, bytes] = {}
+        self._body = bytearray()
         self.answering: asyncio.Task[None] | None = None
         self.quiet_since = time.monotonic()
 
@@ -50,20 +65,41 @@ class Connection(asyncio.Protocol):
         if not self.answering:
             self._transport.close()
 
+    def expire(self) -> None:
+        """It has been quiet for too long, unless that is because its request is a long poll."""
+        if not self._can_write.is_set() or (self._is_ending and not self.answering):
+            self._transport.abort()
+        elif self._is_mid_request and not self.answering:
+            self._refuse(408, "The request took too long to arrive.")
+        elif not self.answering:
+            self.end()
+
     # What the event loop calls.
 
     def connection_made(self, transport: Any) -> None:
         self._transport: asyncio.Transport = transport
         self._client_ip = str((transport.get_extra_info("peername") or [""])[0])
-        self._registry.add(self)
+        if len(self._registry) < MAX_CONNECTIONS:
+            self._registry.add(self)
+        else:
+            self._refuse(503, f"This server takes {MAX_CONNECTIONS} connections at once.")
+            self._loop.call_later(_TIME_TO_READ_A_REFUSAL, transport.abort)
 
     def connection_lost(self, error: Exception | None) -> None:
         self._registry.discard(self)
         self._disconnected.set_result(None)
         self._can_write.set()
+        self._is_mid_request = False
+        # It refers back to this object, whose buffers would wait for the garbage collector.
+        del self._parser
+        if not self.answering:
+            self._release()
 
     def pause_writing(self) -> None:
         self._can_write.clear()
+        self.quiet_since = time.monotonic()
+        if not self._hold(self._transport.get_write_buffer_size()):
+            self._transport.abort()
 
     def resume_writing(self) -> None:
         self._can_write.set()
@@ -71,27 +107,23 @@ class Connection(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         if self._is_ending:
             return
-        if self._head_bytes is not None:
-            self._head_bytes += len(data)
+        if not self._hold(len(data)):
+            self._refuse(503, "This server is holding as much as it can. Try again soon.")
+            return
+        self._head_bytes += len(data)
         try:
             self._parser.feed_data(data)
         except httptools.HttpParserUpgrade:
             self._is_ending = True
         except httptools.HttpParserError as error:
-            self._enqueue(
-                text_response(400, f"This is not an HTTP/1.1 request: {error}\n"), last=True
-            )
-        if (self._head_bytes or 0) > MAX_HEAD_BYTES:
-            self._enqueue(
-                text_response(431, f"Headers may be {MAX_HEAD_BYTES} bytes.\n"), last=True
-            )
+            self._refuse(400, f"This is not an HTTP/1.1 request: {error}")
+        if self._head_bytes > MAX_HEAD_BYTES or len(self._headers) > MAX_HEADERS:
+            self._refuse_head()
 
     # What the parser calls.
 
     def on_message_begin(self) -> None:
-        self._url = b""
-        self._headers: dict[bytes, bytes] = {}
-        self._body = bytearray()
+        self._is_mid_request = True
         self.quiet_since = time.monotonic()
 
     def on_url(self, piece: bytes) -> None:
@@ -101,22 +133,43 @@ class Connection(asyncio.Protocol):
         self._headers[name.lower()] = value
 
     def on_headers_complete(self) -> None:
-        self._head_bytes = None
-        if int(self._headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
+        self._head_bytes = 0
+        if len(self._headers) > MAX_HEADERS:
+            self._refuse_head()
+        elif int(self._headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
             self._enqueue(self._request(None), last=True)
         elif b"expect" in self._headers and not self.answering:
             self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
 
     def on_body(self, piece: bytes) -> None:
+        self._head_bytes = 0
         self._body += piece
         if len(self._body) > MAX_BODY_BYTES:
             self._enqueue(self._request(None), last=True)
 
     def on_message_complete(self) -> None:
-        self._head_bytes = 0
+        self._head_bytes, self._is_mid_request = 0, False
         keep_alive = self._parser.should_keep_alive() and self._parser.get_http_version() == "1.1"
         self._enqueue(self._request(bytes(self._body)), last=not keep_alive)
-        self._body.clear()
+
+    # Limits.
+
+    def _hold(self, size: int) -> bool:
+        self._held += size
+        return self._capacity.take(size, self._held)
+
+    def _release(self) -> None:
+        """Everything has been answered, so all that is left is any request still arriving."""
+        is_arriving = self._is_mid_request and not self._is_ending
+        kept = min(self._held, MAX_HEAD_BYTES + len(self._body)) if is_arriving else 0
+        self._capacity.held -= self._held - kept
+        self._held = kept
+
+    def _refuse(self, status: int, problem: str) -> None:
+        self._enqueue(text_response(status, f"{problem}\n"), last=True)
+
+    def _refuse_head(self) -> None:
+        self._refuse(431, f"A request may have {MAX_HEADERS} headers, in {MAX_HEAD_BYTES} bytes.")
 
     # Replying.
 
@@ -124,7 +177,7 @@ class Connection(asyncio.Protocol):
         path, _, query = self._url.partition(b"?")
         method, decoded = self._parser.get_method(), unquote(path.decode("latin-1"))
         return Request(
-            new_message_id(),
+            new_request_id(),
             method,
             decoded,
             query,
@@ -135,8 +188,13 @@ class Connection(asyncio.Protocol):
         )
 
     def _enqueue(self, item: Request | Response, last: bool) -> None:
+        self._url, self._headers = b"", {}
+        self._body.clear()
         if self._is_ending:
             return
+        if len(self._unanswered) >= MAX_PIPELINED:
+            problem = f"A client may send {MAX_PIPELINED} requests ahead of its replies.\n"
+            item, last = text_response(429, problem), True
         self._is_ending = last
         self._unanswered.append(item)
         if self.answering:
@@ -154,13 +212,15 @@ class Connection(asyncio.Protocol):
             self._write(response, item if isinstance(item, Request) else None)
             if not self._can_write.is_set():
                 await self._can_write.wait()
+        self._unanswered.clear()
         self.answering, self.quiet_since = None, time.monotonic()
+        self._release()
         if not self._transport.is_closing():
             self._transport.resume_reading()
+            # Closing outright while the client is still sending could destroy the reply.
             if self._is_ending and self._transport.can_write_eof():
-                # Closing outright while the client is still sending could destroy the reply.
                 self._transport.write_eof()
-            elif self._is_ending:
+            elif self._is_ending and not self._is_mid_request:
                 self._transport.close()
 
     def _write(self, response: Response, request: Request | None) -> None:

@@ -41,6 +41,8 @@ class Context:
     caller: Caller
     is_signed: bool
     span: Span
+    # The parent of `span`, if the request named one.
+    caller_span: Span
     # A well-formed X-Amzn-Trace-Id header, which travels on with any message that is sent.
     aws_trace_header: str
 

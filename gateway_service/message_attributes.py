@@ -1,4 +1,4 @@
-"""Message attributes as AWS spells them, and the trace context that SDKs put among them."""
+"""Message attributes as AWS spells them."""
 
 from collections.abc import Mapping
 
@@ -45,8 +45,3 @@ def attach(
 ) -> None:
     for name, value in to_proto(attributes).items():
         message.attributes[name].CopyFrom(value)
-    # OpenTelemetry's AWS instrumentations carry a message's context in its attributes.
-    if traceparent := attributes.get("traceparent"):
-        message.trace.traceparent = traceparent.string_value or ""
-        if tracestate := attributes.get("tracestate"):
-            message.trace.tracestate = tracestate.string_value or ""

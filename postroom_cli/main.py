@@ -4,7 +4,21 @@ import os
 
 import typer
 
-from postroom_cli.commands import demo, inbox, queues, resources, run, security, status, topics
+from postroom_cli.commands import (
+    clock,
+    demo,
+    faults,
+    inbox,
+    meter,
+    queues,
+    resources,
+    run,
+    security,
+    status,
+    topics,
+    trace,
+    why,
+)
 from postroom_cli.failures import OneLineFailures
 
 app = typer.Typer(
@@ -40,6 +54,13 @@ topic_command(topics.subscribe)
 topic_command(topics.unsubscribe)
 topic_command(topics.publish)
 app.add_typer(inbox.app, name="inbox", rich_help_panel="Topics")
+
+app.command(rich_help_panel="What happened")(why.why)
+app.command(rich_help_panel="What happened")(trace.trace)
+
+app.add_typer(clock.app, name="clock", rich_help_panel="Experiments")
+app.add_typer(faults.app, name="faults", rich_help_panel="Experiments")
+app.command(rich_help_panel="Experiments")(meter.meter)
 
 
 def main() -> None:

@@ -33,11 +33,11 @@ def waterfall(spans: Sequence[SpanView], width: int) -> Text:
         cells = (
             _fitted(label, label_width, style),
             _fitted(_printable(span.service), service_width, "dim"),
-            Text(_duration(span.end_time_us - span.start_time_us).rjust(_DURATION_WIDTH)),
+            Text(duration(span.end_time_us - span.start_time_us).rjust(_DURATION_WIDTH)),
             Text(" " * first + block * max(1, last - first), style),
         )
         lines.append(Text(_GAP).join(cells))
-    lines.append(Text(f"{len(spans)} spans in {_duration(total)}. ░ is time in a queue.", "dim"))
+    lines.append(Text(f"{len(spans)} spans in {duration(total)}. ░ is time in a queue.", "dim"))
     return Text("\n").join(lines)
 
 
@@ -70,7 +70,7 @@ def _look(span: SpanView) -> tuple[str, str]:
     return "█", "green" if span.kind == "consumer" else ""
 
 
-def _duration(microseconds: int) -> str:
+def duration(microseconds: int) -> str:
     if microseconds < 999_950:
         return f"{microseconds / 1e3:.1f} ms"
     return f"{microseconds / 1e6:.2f} s"

@@ -9,10 +9,9 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 
 from postroom.api.delivery.v1.notification_pb2 import Notification, Target
-from postroom.kit import hand_overs
+from postroom.kit import hand_overs, message_ids
 from postroom.kit.clock import to_timestamp
 from postroom.kit.database import Transaction
-from postroom.kit.messages import new_message_id
 from postroom.kit.runtime import Runtime
 from sns_service.store import outboxes
 from sns_service.store.outboxes import Entry
@@ -26,7 +25,7 @@ def new_notification(
     settings = topic.settings
     notification = Notification(
         kind=kind,
-        message_id=new_message_id(),
+        message_id=message_ids.for_topic(now),
         topic_arn=topic.arn,
         publish_time=to_timestamp(now),
         publisher=publisher,
@@ -77,5 +76,8 @@ async def append_for(
     """For one subscriber alone, such as a confirmation or a replay."""
     positions = await next_positions(tx, outbox_id, runtime.clock.now())
     address = target.SerializeToString()
-    entries = [Entry(next(positions), address, seal(runtime, each)) for each in notifications]
+    entries = [
+        Entry(next(positions), each.message_id, address, seal(runtime, each))
+        for each in notifications
+    ]
     await append(tx, runtime, outbox_id, entries)

@@ -4,17 +4,18 @@ from collections.abc import Sequence
 
 from opentelemetry.trace import SpanKind
 
+from postroom.api.admin.v1.service_pb2 import HistoryEvent
 from postroom.api.common.v1.fifo_pb2 import DEDUPLICATION_SCOPE_MESSAGE_GROUP
 from postroom.api.delivery.v1.notification_pb2 import Notification
 from postroom.api.sns.v1.message_pb2 import NewMessage
-from postroom.kit import deduplication, hand_overs, messages
+from postroom.kit import deduplication, hand_overs, history, messages
 from postroom.kit.database import Transaction
 from postroom.kit.errors import BatchTooLarge, PostroomError
 from postroom.kit.rpc import Call
 from postroom.kit.runtime import Runtime
 from postroom.kit.telemetry.conventions import SNS
 from postroom.kit.telemetry.message_spans import MessageSpans, parent_of
-from sns_service import access, housekeeping, message_rules, outbox, replay
+from sns_service import access, counting, housekeeping, message_rules, outbox, replay
 from sns_service.store import archive
 from sns_service.store.outboxes import Entry
 from sns_service.topic import Topic
@@ -30,6 +31,8 @@ async def publish(
     with MessageSpans(runtime.tracer, SNS) as spans:
         async with runtime.db.transaction() as tx:
             topic = await access.open_topic(tx, runtime, call.caller, reference, "Publish")
+            if runtime.faults.on:
+                runtime.faults.throttle(topic.arn, "Publish", call.span)
             if limit_total_size:
                 _check_total_size(batch, topic)
             now = runtime.clock.now()
@@ -44,11 +47,21 @@ async def publish(
                 span = spans.start(
                     "publish", topic.name, notification.message_id, parent, SpanKind.PRODUCER
                 )
+                if span.sampled:
+                    span.set({"aws.sns.topic.arn": topic.arn})
                 if is_repeat:
                     span.set({"postroom.duplicate": True})
+                    repeat = history.Event(
+                        notification.message_id, HistoryEvent.KIND_DUPLICATE, topic.arn
+                    )
+                    await history.record(tx, [repeat], now)
                     continue
                 span.write(notification.trace)
-                entries.append(Entry(position, None, outbox.seal(runtime, notification)))
+                entries.append(
+                    Entry(
+                        position, notification.message_id, None, outbox.seal(runtime, notification)
+                    )
+                )
             await outbox.append(tx, runtime, topic.id, entries)
 
             if topic.archive_started_at is not None:
@@ -60,6 +73,7 @@ async def publish(
                 await replay.archive_changed(tx, runtime, topic.id, now)
             if topic.settings.fifo:
                 await housekeeping.due_by(tx, runtime, topic.id, now + deduplication.WINDOW)
+    counting.published(runtime.metrics, topic.arn, batch, len(entries))
     return notifications
 
 

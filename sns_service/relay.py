@@ -11,12 +11,13 @@ from opentelemetry.trace import SpanKind
 from postroom.api.delivery.v1.notification_pb2 import Notification, Target
 from postroom.api.delivery.v1.service_pb2 import AcceptDeliveriesRequest, FanOut
 from postroom.api.delivery.v1.service_pb2_grpc import DeliveryServiceStub
+from postroom.kit import history
 from postroom.kit.errors import PostroomError
 from postroom.kit.runtime import Runtime
 from postroom.kit.telemetry.conventions import SNS
 from postroom.kit.telemetry.message_spans import MessageSpans
 from postroom.kit.telemetry.tracing import Span
-from sns_service import outbox
+from sns_service import outbox, unmatched
 from sns_service.filters import Candidate, parse_filter
 from sns_service.mobile import routes
 from sns_service.store import outboxes, versions
@@ -49,12 +50,14 @@ class Relay:
             limit = 1 if is_wide else min(_ENTRIES_PER_STEP, _MATCHES_PER_STEP // max(1, len(page)))
             entries = await outboxes.first_entries(tx, outbox_id, limit, _BYTES_PER_STEP)
 
-        await self._hand_over(state.stream, entries, page)
+        endings = await self._hand_over(state.stream, entries, page)
 
         async with self._runtime.db.transaction() as tx:
             state = await outboxes.lock(tx, outbox_id)
             if state is None:
                 return
+            if not is_wide:
+                await history.record(tx, endings, self._runtime.clock.now())
             is_partway = has_more and bool(entries) and entries[0].target is None
             if entries and not is_partway:
                 await outboxes.remove_up_to(tx, outbox_id, entries[-1].position)
@@ -64,8 +67,12 @@ class Relay:
             relayed_version = page[-1].number if is_partway else 0
             await outboxes.set_progress(tx, outbox_id, relayed_version, due_at)
 
-    async def _hand_over(self, stream: str, entries: list[Entry], page: list[Version]) -> None:
+    async def _hand_over(
+        self, stream: str, entries: list[Entry], page: list[Version]
+    ) -> list[history.Event]:
+        """Gives the events of the messages that nobody on this page takes."""
         request = AcceptDeliveriesRequest(stream=stream)
+        endings: list[history.Event] = []
         places: dict[bytes, int] = {}
         with MessageSpans(self._runtime.tracer, SNS) as spans:
             for entry in entries:
@@ -75,8 +82,8 @@ class Relay:
                 span = spans.start(
                     "relay", topic_name, notification.message_id, parent, SpanKind.CLIENT
                 )
-                targets = (
-                    {1: entry.target}
+                targets, skips = (
+                    ({1: entry.target}, [])
                     if entry.target
                     else _match(notification, entry.position, page, span)
                 )
@@ -93,8 +100,10 @@ class Relay:
                     request.fan_outs.add(
                         position=entry.position, notification=notification, recipients=recipients
                     )
+                else:
+                    endings += unmatched.events_for(notification, skips)
             if not places:
-                return
+                return endings
             request.targets.extend(map(Target.FromString, places))
             await routes.complete(self._runtime, request.targets)
             try:
@@ -103,13 +112,14 @@ class Relay:
                 # This is tried twice a second during an outage, which the trace shows as a gap.
                 spans.discard()
                 raise PostroomError.from_rpc(error) from None
+        return endings
 
 
 def _match(
     notification: Notification, position: int, page: list[Version], span: Span
-) -> dict[int, bytes]:
+) -> tuple[dict[int, bytes], list[unmatched.Skip]]:
     """The targets, by version, that were subscribed at this position and whose filters pass it."""
-    candidate, targets = Candidate(notification.body, notification.attributes), {}
+    candidate, targets, skips = Candidate(notification.body, notification.attributes), {}, []
     for version in page:
         if not version.covers(position):
             continue
@@ -119,10 +129,11 @@ def _match(
         mismatch = rules.mismatch(candidate) if rules else None
         if mismatch is None:
             targets[version.number] = version.target
-        elif span.sampled:
-            subscription = Target.FromString(version.target).subscription_arn
+        else:
+            skips.append((version.target, mismatch))
+    if span.sampled:
+        for subscription, reason in map(unmatched.explain, skips):
             span.event(
-                "filtered out",
-                {"postroom.subscription": subscription, "postroom.reason": str(mismatch)},
+                "filtered out", {"postroom.subscription": subscription, "postroom.reason": reason}
             )
-    return targets
+    return targets, skips

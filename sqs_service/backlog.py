@@ -7,11 +7,13 @@ wait on it stay in step with its messages.
 import time
 from collections.abc import Iterable, Sequence
 
+from postroom.api.admin.v1.service_pb2 import HistoryEvent
 from postroom.api.sqs.v1.message_pb2 import Message
-from postroom.kit import hand_overs
+from postroom.kit import hand_overs, history
 from postroom.kit.database import Transaction
 from postroom.kit.rpc.methods import MAX_RPC_BYTES
 from postroom.kit.runtime import Runtime
+from postroom.kit.telemetry.conventions import queued
 from postroom.kit.telemetry.tracing import Span
 from sqs_service.queue import Queue
 from sqs_service.store import backlogs, groups, messages
@@ -22,11 +24,19 @@ MAX_BYTES_AT_ONCE = MAX_RPC_BYTES - 256 * 1024
 
 
 def new_row(
-    runtime: Runtime, queue: Queue, message: Message, span: Span, now: float, delay: float
+    runtime: Runtime,
+    queue: Queue,
+    message: Message,
+    span: Span,
+    now: float,
+    delay: float,
+    origin_id: str | None,
 ) -> NewRow:
     """Seal a message, with `span` as the parent of whatever happens to it next."""
     span.write(message.trace)
     traceparent, traced_at = (span.traceparent, time.time()) if span.sampled else (None, None)
+    if span.sampled:
+        span.set(queued(queue.arn, origin_id, delay))
     payload = runtime.keys.seal(message.SerializeToString(), queue.behaviour.key_name)
     return NewRow(
         queue.backlog_id,
@@ -38,8 +48,14 @@ def new_row(
         message.id,
         traceparent,
         traced_at,
+        origin_id,
         payload,
     )
+
+
+def ending(row: Row, kind: HistoryEvent.Kind.ValueType, queue: Queue, detail: str) -> history.Event:
+    """What the history is to say of a message that leaves without being deleted."""
+    return history.Event(row.message_id, kind, queue.arn, detail, row.lineage, row.receive_count)
 
 
 async def reserve_positions(tx: Transaction, queue: Queue, count: int, now: float) -> range:

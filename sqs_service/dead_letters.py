@@ -9,7 +9,7 @@ from postroom.kit.errors import InvalidField
 from postroom.kit.runtime import Runtime
 from postroom.kit.telemetry.message_spans import MessageSpans
 from postroom.kit.telemetry.tracing import Span
-from sqs_service import backlog, retention
+from sqs_service import backlog, counting, retention
 from sqs_service.queue import Queue
 from sqs_service.store import queues
 from sqs_service.store.messages import Row
@@ -61,7 +61,7 @@ async def move(
         span.set(
             {"postroom.dead_letter_queue": target.name, "postroom.receive_count": row.receive_count}
         )
-        new_row = backlog.new_row(runtime, target, message, span, now, delay=0)._replace(
+        new_row = backlog.new_row(runtime, target, message, span, now, 0, row.lineage)._replace(
             receive_count=row.receive_count,
             first_received_at=row.first_received_at,
             # On a standard queue, the time already spent counts against the target's retention.
@@ -70,10 +70,11 @@ async def move(
         new_rows.append(new_row)
     await backlog.remove(tx, runtime, source, [row.id for row in rows])
     await backlog.add(tx, runtime, target, new_rows)
+    tx.after_commit(lambda: counting.dead_lettered(runtime.metrics, source.arn, len(rows)))
     first_expiry = min(row.sent_at for row in new_rows) + target.behaviour.retention
     await retention.sweep_by(tx, runtime, target, first_expiry)
-    message_ids = [row.message_id for row in rows]
-    await history.record(
-        tx, message_ids, HistoryEvent.KIND_DEAD_LETTERED, source.arn, target.arn, now
-    )
+    events = [
+        backlog.ending(row, HistoryEvent.KIND_DEAD_LETTERED, source, target.arn) for row in rows
+    ]
+    await history.record(tx, events, now)
     return True

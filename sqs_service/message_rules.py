@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from postroom.api.common.v1.attributes_pb2 import AttributeValue
 from postroom.api.sqs.v1.message_pb2 import Message, NewMessage
-from postroom.kit import checks, deduplication, messages
+from postroom.kit import checks, deduplication, message_ids, messages
 from postroom.kit.errors import InvalidAttribute, InvalidBody, InvalidField, MissingField
 from postroom.kit.telemetry import xray
 from sqs_service.queue import Queue
@@ -23,7 +23,9 @@ def require_fifo_ids(new: NewMessage, queue: Queue) -> None:
         raise InvalidField("is required unless deduplication is content-based", "deduplication_id")
 
 
-def accept(new: NewMessage, queue: Queue, sender_id: str, max_bytes: int) -> tuple[Message, float]:
+def accept(
+    new: NewMessage, queue: Queue, sender_id: str, max_bytes: int, now: float
+) -> tuple[Message, float]:
     """Check a message, and give the form in which it is stored, and its delay."""
     body = new.body
     if not body:
@@ -34,7 +36,7 @@ def accept(new: NewMessage, queue: Queue, sender_id: str, max_bytes: int) -> tup
     if character := messages.illegal_character(body):
         raise InvalidBody(f"holds the character {character}, which is not allowed", "body")
 
-    message = Message(id=messages.new_message_id(), body=body, sender_id=sender_id)
+    message = Message(id=message_ids.for_queue(now), body=body, sender_id=sender_id)
     if new.attributes:
         _copy_attributes(new, message)
     if new.HasField("trace"):

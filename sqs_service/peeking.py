@@ -8,7 +8,6 @@ from postroom.kit.runtime import Runtime
 from sqs_service import backlog
 from sqs_service.queue import Queue
 from sqs_service.store import messages
-from sqs_service.store.messages import Row
 
 
 async def depth(tx: Transaction, runtime: Runtime, queue: Queue) -> QueueDepth:
@@ -25,7 +24,7 @@ async def peek(tx: Transaction, runtime: Runtime, queue: Queue, limit: int) -> l
     return [
         PeekedMessage(
             message=message,
-            state=_state_of(row, now),
+            state=state_of(row.visible_at, row.receive_count, now),
             receive_count=row.receive_count,
             send_time=to_timestamp(row.sent_at),
             visible_time=to_timestamp(row.visible_at),
@@ -34,7 +33,7 @@ async def peek(tx: Transaction, runtime: Runtime, queue: Queue, limit: int) -> l
     ]
 
 
-def _state_of(row: Row, now: float) -> PeekedMessage.State.ValueType:
-    if row.visible_at <= now:
+def state_of(visible_at: float, receive_count: int, now: float) -> PeekedMessage.State.ValueType:
+    if visible_at <= now:
         return PeekedMessage.STATE_AVAILABLE
-    return PeekedMessage.STATE_IN_FLIGHT if row.receive_count else PeekedMessage.STATE_DELAYED
+    return PeekedMessage.STATE_IN_FLIGHT if receive_count else PeekedMessage.STATE_DELAYED

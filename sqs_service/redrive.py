@@ -5,16 +5,16 @@ from collections import defaultdict
 
 from opentelemetry.trace import SpanKind
 
+from postroom.api.admin.v1.service_pb2 import HistoryEvent
 from postroom.api.sqs.v1.message_pb2 import Message
 from postroom.api.sqs.v1.move_pb2 import Move
 from postroom.api.sqs.v1.service_pb2 import StartMoveRequest
-from postroom.kit import checks
+from postroom.kit import checks, history, message_ids
 from postroom.kit.arns import Arn
 from postroom.kit.clock import HOUR, to_seconds, to_timestamp
 from postroom.kit.database import Transaction
 from postroom.kit.errors import InvalidField, NotFound, OverLimit, QueueNotFound, quoted
 from postroom.kit.identity import Caller
-from postroom.kit.messages import new_message_id
 from postroom.kit.runtime import Runtime
 from postroom.kit.telemetry.conventions import SQS
 from postroom.kit.telemetry.message_spans import MessageSpans
@@ -22,6 +22,7 @@ from postroom.kit.telemetry.tracing import Span
 from sqs_service import access, backlog, ordering, peeking, retention
 from sqs_service.queue import Queue
 from sqs_service.store import backlogs, messages, moves, queues
+from sqs_service.store.messages import Row
 
 MOVES_KEPT = 10
 _MAX_ACTIVE_PER_ACCOUNT = 100
@@ -45,6 +46,9 @@ async def start(
     tx: Transaction, runtime: Runtime, caller: Caller, request: StartMoveRequest
 ) -> Move:
     source = await open_queue(tx, runtime, caller, request.source, "StartMessageMoveTask")
+    # Or a move would hand messages to someone who may not read them.
+    for action in ("ReceiveMessage", "DeleteMessage"):
+        await access.open_queue(tx, runtime, caller, source.arn, action)
     now = runtime.clock.now()
     move = Move(
         id=str(uuid.uuid4()),
@@ -135,17 +139,22 @@ async def _move_some(
     if expired := [row for row in rows if row.sent_at <= now - source.behaviour.retention]:
         return await retention.expire(tx, runtime, spans, source, expired)
 
-    by_destination: dict[str, dict[int, Message]] = defaultdict(dict)
+    by_destination: dict[str, dict[Row, Message]] = defaultdict(dict)
     for row, message in await backlog.unseal(tx, runtime, backlog.that_fit(rows)):
-        by_destination[move.destination_arn or message.dead_letter_source_arn][row.id] = message
+        by_destination[move.destination_arn or message.dead_letter_source_arn][row] = message
     for arn, leaving in by_destination.items():
         if not arn:
             return _fail(move, Move.FAILURE_UNKNOWN_SOURCE)
         destination = await queues.find(tx, Arn.parse(arn))
         if destination is None:
             return _fail(move, Move.FAILURE_QUEUE_NOT_FOUND)
-        await backlog.remove(tx, runtime, source, list(leaving))
-        await _send_as_new(tx, runtime, spans, destination, list(leaving.values()), now)
+        await backlog.remove(tx, runtime, source, [row.id for row in leaving])
+        await _send_as_new(tx, runtime, spans, destination, leaving, now)
+        events = [
+            backlog.ending(row, HistoryEvent.KIND_REDRIVEN, source, message.id)
+            for row, message in leaving.items()
+        ]
+        await history.record(tx, events, now)
         move.moved_count += len(leaving)
     if not rows or move.moved_count == move.total_count:
         move.state = Move.STATE_COMPLETED
@@ -157,22 +166,22 @@ async def _send_as_new(
     runtime: Runtime,
     spans: MessageSpans,
     queue: Queue,
-    arriving: list[Message],
+    arriving: dict[Row, Message],
     now: float,
 ) -> None:
     sends = []
-    for message in arriving:
-        old_id, message.id = message.id, new_message_id()
+    for message in arriving.values():
+        old_id, message.id = message.id, message_ids.for_queue(now)
         message.ClearField("dead_letter_source_arn")
         sends.append(
             spans.start("send", queue.name, message.id, Span.read(message.trace), SpanKind.PRODUCER)
         )
         sends[-1].set({"postroom.redriven_from": old_id})
     if queue.behaviour.fifo:
-        await backlog.renumber(tx, queue, arriving, now)
+        await backlog.renumber(tx, queue, list(arriving.values()), now)
     rows = [
-        backlog.new_row(runtime, queue, message, span, now, queue.behaviour.delay)
-        for message, span in zip(arriving, sends, strict=True)
+        backlog.new_row(runtime, queue, message, span, now, queue.behaviour.delay, row.lineage)
+        for (row, message), span in zip(arriving.items(), sends, strict=True)
     ]
     await backlog.add(tx, runtime, queue, rows)
 

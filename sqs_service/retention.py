@@ -13,7 +13,7 @@ from postroom.kit.runtime import Runtime
 from postroom.kit.telemetry.conventions import SQS
 from postroom.kit.telemetry.message_spans import MessageSpans
 from postroom.kit.telemetry.tracing import Span
-from sqs_service import backlog
+from sqs_service import backlog, counting
 from sqs_service.queue import Queue
 from sqs_service.store import attempts, backlogs, groups, messages, queues
 from sqs_service.store.messages import NEVER, Row
@@ -49,11 +49,10 @@ async def expire(
     tx: Transaction, runtime: Runtime, spans: MessageSpans, queue: Queue, rows: list[Row]
 ) -> None:
     await backlog.remove(tx, runtime, queue, [row.id for row in rows])
+    tx.after_commit(lambda: counting.expired(runtime.metrics, queue.arn, len(rows)))
     detail = f"the queue keeps messages for {queue.behaviour.retention:.0f} seconds"
-    message_ids = [row.message_id for row in rows]
-    await history.record(
-        tx, message_ids, HistoryEvent.KIND_EXPIRED, queue.arn, detail, runtime.clock.now()
-    )
+    events = [backlog.ending(row, HistoryEvent.KIND_EXPIRED, queue, detail) for row in rows]
+    await history.record(tx, events, runtime.clock.now())
     for row in rows:
         if row.traceparent:
             spans.start("expire", queue.name, row.message_id, Span.parse(row.traceparent)).fail(
@@ -69,7 +68,7 @@ async def sweep(runtime: Runtime, backlog_id: int) -> None:
             if state is None:
                 return
             if state.discarded_at is not None:
-                await _clear(tx, runtime, backlog_id, state.discarded_at)
+                await _clear(tx, runtime, spans, backlog_id, state.queue_arn, state.discarded_at)
             elif queue := await queues.find(tx, Arn.parse(state.queue_arn)):
                 await _expire_due(tx, runtime, spans, queue)
 
@@ -86,8 +85,22 @@ async def _expire_due(tx: Transaction, runtime: Runtime, spans: MessageSpans, qu
     await backlogs.set_due(tx, queue.backlog_id, due if due <= now else max(due, now + _LEAST_GAP))
 
 
-async def _clear(tx: Transaction, runtime: Runtime, backlog_id: int, discarded_at: float) -> None:
+async def _clear(
+    tx: Transaction,
+    runtime: Runtime,
+    spans: MessageSpans,
+    backlog_id: int,
+    queue_arn: str,
+    discarded_at: float,
+) -> None:
     rows = await messages.oldest(tx, backlog_id, _MESSAGES_PER_STEP)
+    # These get no history, or one large purge would push every other event out of it.
+    if traced := [row for row in rows if row.traceparent]:
+        identity = Arn.parse(queue_arn)
+        queue = await queues.find(tx, identity)
+        operation = "purge" if queue and queue.created_at <= discarded_at else "drop"
+        for row in traced:
+            spans.start(operation, identity.name, row.message_id, Span.parse(row.traceparent))
     await messages.delete(tx, backlog_id, [row.id for row in rows])
     await groups.delete(tx, backlog_id, list({row.group_id for row in rows}))
     await attempts.forget(tx, backlog_id, NEVER)

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from opentelemetry.trace import SpanKind
 
+from postroom.api.admin.v1.service_pb2 import HistoryEvent
 from postroom.api.common.v1.fifo_pb2 import DEDUPLICATION_SCOPE_MESSAGE_GROUP
 from postroom.api.sqs.v1.message_pb2 import Message, NewMessage
 from postroom.api.sqs.v1.service_pb2 import AcceptHandOverRequest
-from postroom.kit import deduplication, hand_overs
+from postroom.kit import deduplication, hand_overs, history, message_ids
 from postroom.kit.clock import to_seconds
 from postroom.kit.database import Transaction
 from postroom.kit.errors import AccessDenied, InvalidField, PostroomError
@@ -20,7 +21,7 @@ from postroom.kit.runtime import Runtime
 from postroom.kit.telemetry.conventions import SQS
 from postroom.kit.telemetry.message_spans import MessageSpans, parent_of
 from postroom.kit.telemetry.tracing import Span
-from sqs_service import access, backlog, message_rules, retention
+from sqs_service import access, backlog, counting, message_rules, retention
 from sqs_service.queue import Queue
 
 logger = logging.getLogger(__name__)
@@ -35,6 +36,7 @@ class _Accepted(NamedTuple):
     span: Span
     # The time from which its deduplication window is measured.
     produced_at: float
+    origin_id: str | None = None
 
 
 async def send(
@@ -47,13 +49,15 @@ async def send(
             queue = await access.open_for_messages(
                 tx, runtime, call.caller, reference, "SendMessage"
             )
+            if runtime.faults.on:
+                runtime.faults.throttle(queue.arn, "SendMessage", call.span)
             now, accepted = runtime.clock.now(), []
             sender, max_bytes = call.caller.account, queue.behaviour.max_message_bytes
             for new in batch:
                 if queue.behaviour.fifo:
                     message_rules.require_fifo_ids(new, queue)
                 try:
-                    message, delay = message_rules.accept(new, queue, sender, max_bytes)
+                    message, delay = message_rules.accept(new, queue, sender, max_bytes, now)
                 except PostroomError as refusal:
                     results.append(refusal)
                     continue
@@ -61,7 +65,8 @@ async def send(
                 accepted.append(
                     _Accepted(message, delay, _span(spans, call, queue, new, message), now)
                 )
-            await _store(tx, runtime, queue, accepted, now)
+            stored = await _store(tx, runtime, queue, accepted, now)
+    counting.sent(runtime.metrics, queue.arn, batch, stored)
     return results
 
 
@@ -73,6 +78,11 @@ async def accept_hand_over(
     # An entry out of order would be taken for a repeat, and lost.
     if any(a >= b for a, b in pairwise([0, *(entry.position for entry in request.entries)])):
         raise InvalidField("must have positions that are above 0 and rise", "entries")
+    if any(
+        each.origin_id and not message_ids.FORM.fullmatch(each.origin_id)
+        for each in request.entries
+    ):
+        raise InvalidField("must be an id that Publish returned", "origin_id")
     results: list[Message | PostroomError] = []
     with MessageSpans(runtime.tracer, SQS) as spans:
         async with runtime.db.transaction() as tx:
@@ -90,7 +100,7 @@ async def accept_hand_over(
                     if queue.behaviour.fifo:
                         message_rules.require_fifo_ids(new, queue)
                     message, delay = message_rules.accept(
-                        new, queue, call.caller.principal, _MAX_HAND_OVER_BYTES
+                        new, queue, call.caller.principal, _MAX_HAND_OVER_BYTES, now
                     )
                 except PostroomError as refusal:
                     results.append(refusal)
@@ -107,10 +117,17 @@ async def accept_hand_over(
                     )
                 results.append(message)
                 accepted.append(
-                    _Accepted(message, delay, span, to_seconds(entry.publish_time) or now)
+                    _Accepted(
+                        message,
+                        delay,
+                        span,
+                        to_seconds(entry.publish_time) or now,
+                        entry.origin_id or None,
+                    )
                 )
-            await _store(tx, runtime, queue, accepted, now)
+            stored = await _store(tx, runtime, queue, accepted, now)
             await hand_overs.accept_up_to(tx, request.stream, hand_overs.Place(position))
+    counting.handed_over(runtime.metrics, queue.arn, [each.message for each in accepted], stored)
     return results
 
 
@@ -121,14 +138,23 @@ def _span(spans: MessageSpans, call: Call, queue: Queue, new: NewMessage, messag
 
 async def _store(
     tx: Transaction, runtime: Runtime, queue: Queue, accepted: list[_Accepted], now: float
-) -> None:
+) -> int:
+    """Gives the number of messages that are new."""
     if queue.behaviour.fifo:
         accepted = await _without_duplicates(tx, runtime, queue, accepted, now)
+    count = len(accepted)
+    if runtime.faults.on:
+        accepted = [
+            each._replace(delay=delay)
+            for each in accepted
+            for delay in runtime.faults.arrivals(queue.arn, each.delay, each.span)
+        ]
     rows = [
-        backlog.new_row(runtime, queue, message, span, now, delay)
-        for message, delay, span, _ in accepted
+        backlog.new_row(runtime, queue, message, span, now, delay, origin_id)
+        for message, delay, span, _, origin_id in accepted
     ]
     await backlog.add(tx, runtime, queue, rows)
+    return count
 
 
 async def _without_duplicates(
@@ -137,7 +163,7 @@ async def _without_duplicates(
     """Number FIFO messages. A duplicate takes its original's id and number, and is left out."""
     per_group = queue.settings.deduplication_scope == DEDUPLICATION_SCOPE_MESSAGE_GROUP
     positions = await backlog.reserve_positions(tx, queue, len(accepted), now)
-    fresh = []
+    fresh, repeats = [], []
     for each, position in zip(accepted, positions, strict=True):
         message = each.message
         digest = deduplication.digest(
@@ -153,6 +179,12 @@ async def _without_duplicates(
         else:
             message.id = original.message_id
             each.span.set({"messaging.message.id": message.id, "postroom.duplicate": True})
+            repeats.append(
+                history.Event(
+                    message.id, HistoryEvent.KIND_DUPLICATE, queue.arn, origin_id=each.origin_id
+                )
+            )
+    await history.record(tx, repeats, now)
     await retention.sweep_by(tx, runtime, queue, now + deduplication.WINDOW)
     return fresh
 

@@ -78,7 +78,9 @@ def _queue_of(delivery: Delivery) -> str:
 
 def _entry(delivery: Delivery, body: str) -> AcceptHandOverRequest.Entry:
     notification = delivery.notification
-    entry = AcceptHandOverRequest.Entry(position=delivery.position)
+    entry = AcceptHandOverRequest.Entry(
+        position=delivery.position, origin_id=notification.message_id
+    )
     message = entry.message
     message.body = body
     if delivery.is_raw:

@@ -1,6 +1,6 @@
 """Publish and its batch form."""
 
-from gateway_service import batches, message_attributes
+from gateway_service import batches, message_attributes, traces
 from gateway_service.api import Input, Output
 from gateway_service.context import Context
 from gateway_service.errors import Code
@@ -84,6 +84,7 @@ def _new_message(given: _Outgoing, context: Context) -> NewMessage:
     )
     if given.message_attributes:
         message_attributes.attach(message, given.message_attributes)
+        traces.attach(message, given, context.caller_span)
     if context.aws_trace_header:
         message.trace.aws_trace_header = context.aws_trace_header
     return message

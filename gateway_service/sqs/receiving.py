@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gateway_service import batches, message_attributes
+from gateway_service import batches, message_attributes, traces
 from gateway_service.api import Int, Output
 from gateway_service.context import Context
 from gateway_service.sqs.api import SQS
@@ -51,6 +51,9 @@ async def receive_message(request: ReceiveMessage, context: Context) -> Output:
         *(request.message_system_attribute_names or ()),
     }
     names = set(request.message_attribute_names or ())
+    if names and traces.is_asked_for(names) and not context.backends.options.strict:
+        for each in response.messages:
+            traces.add_as_attributes(each.message)
     return {"Messages": [_render(each, system_names, names) for each in response.messages]}
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gateway_service import batches, message_attributes
+from gateway_service import batches, message_attributes, traces
 from gateway_service.api import Input, Int, Output
 from gateway_service.context import Context
 from gateway_service.errors import legacy
@@ -78,6 +78,8 @@ def _fill(message: NewMessage, given: _Outgoing, context: Context) -> NewMessage
         message.trace.aws_trace_header = _trace_header_in(given.message_system_attributes)
     elif context.aws_trace_header:
         message.trace.aws_trace_header = context.aws_trace_header
+    if given.message_attributes or given.message_system_attributes:
+        traces.attach(message, given, context.caller_span)
     return message
 
 

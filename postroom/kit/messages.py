@@ -1,6 +1,5 @@
 """Rules that a message follows on a queue and on a topic alike."""
 
-import os
 import re
 from collections.abc import Mapping
 from decimal import Decimal
@@ -16,12 +15,6 @@ _FIFO_ID = re.compile(r"[!-~]{1,128}")
 _ATTRIBUTE_NAME = re.compile(r"[\w-]+(\.[\w-]+)*")
 _DATA_TYPE = re.compile(r"(String|Number|Binary)(\..+)?")
 _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,9})?")
-
-
-def new_message_id() -> str:
-    """A random UUID, made in a third of the time that the uuid module takes."""
-    digits = os.urandom(16).hex()
-    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-a{digits[17:20]}-{digits[20:]}"
 
 
 def illegal_character(text: str) -> str | None:

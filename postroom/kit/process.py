@@ -7,6 +7,7 @@ from typing import cast
 
 import grpc
 
+from postroom.kit.clock import Clock
 from postroom.kit.options import Options
 from postroom.kit.rpc.channels import WithToken, open_aio_channel
 from postroom.kit.rpc.in_process import InProcessChannel
@@ -25,8 +26,8 @@ class Process:
         self._sockets: dict[str, grpc.aio.Channel] = {}
         self._telemetry = Telemetry(self.addresses)
 
-    def tracer(self, service: str) -> Tracer:
-        return Tracer(self._telemetry.provider(f"postroom-{service}").get_tracer("postroom"))
+    def tracer(self, service: str, clock: Clock | None = None) -> Tracer:
+        return Tracer(self._telemetry.provider(f"postroom-{service}").get_tracer("postroom"), clock)
 
     def channel(self, service: str) -> grpc.aio.Channel:
         if service not in self.local_channels and service not in self._sockets:

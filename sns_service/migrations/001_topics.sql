@@ -14,10 +14,11 @@ CREATE TABLE outboxes (
 CREATE INDEX outboxes_by_due_time ON outboxes (due_at) WHERE due_at IS NOT NULL;
 
 CREATE TABLE outbox_entries (
-    outbox_id BIGINT NOT NULL,
-    position  BIGINT NOT NULL,
-    target    BYTEA,           -- a Target, if it is for one subscriber and not for all
-    payload   BYTEA NOT NULL,  -- a sealed Notification
+    outbox_id  BIGINT NOT NULL,
+    position   BIGINT NOT NULL,
+    message_id TEXT NOT NULL,
+    target     BYTEA,           -- a Target, if it is for one subscriber and not for all
+    payload    BYTEA NOT NULL,  -- a sealed Notification
     PRIMARY KEY (outbox_id, position)
 );
 

@@ -11,17 +11,17 @@ from opentelemetry.trace import SpanKind
 from postroom.api.delivery.v1 import notification_pb2 as protocols
 from postroom.api.delivery.v1.notification_pb2 import Notification, Target
 from postroom.api.sns.v1.message_pb2 import NewMessage
-from postroom.kit import push, sms
+from postroom.kit import message_ids, push, sms
 from postroom.kit.clock import to_timestamp
 from postroom.kit.database import Transaction
 from postroom.kit.errors import ApplicationDisabled, EndpointDisabled, InvalidField, quoted
 from postroom.kit.identity import Caller
-from postroom.kit.messages import new_message_id
 from postroom.kit.rpc import Call
 from postroom.kit.runtime import Runtime
 from postroom.kit.telemetry.conventions import SNS
 from postroom.kit.telemetry.message_spans import MessageSpans, parent_of
-from sns_service import message_rules, outbox
+from postroom.kit.telemetry.metrics import OTHERS
+from sns_service import counting, message_rules, outbox
 from sns_service.mobile import applications, devices, events, routes
 from sns_service.store import applications as application_store
 from sns_service.store import devices as device_store
@@ -40,6 +40,7 @@ async def publish_sms(runtime: Runtime, call: Call, number: str, new: NewMessage
             sms.text_of(notification, target.sms)
             _start_span(spans, call, new, notification, "sms")
             await send(tx, runtime, target, notification)
+    counting.published(runtime.metrics, OTHERS, [new], 1)
     return notification.message_id
 
 
@@ -66,14 +67,16 @@ async def publish_push(runtime: Runtime, call: Call, arn: str, new: NewMessage) 
                 await devices.disable_if_uninstalled(tx, runtime, device)
                 await events.delivery_failed(tx, runtime, application, target, notification)
             await send(tx, runtime, target, notification)
+    counting.published(runtime.metrics, OTHERS, [new], 1)
     return notification.message_id
 
 
 def new_notification(runtime: Runtime, caller: Caller) -> Notification:
+    now = runtime.clock.now()
     return Notification(
         kind=Notification.KIND_NOTIFICATION,
-        message_id=new_message_id(),
-        publish_time=to_timestamp(runtime.clock.now()),
+        message_id=message_ids.for_topic(now),
+        publish_time=to_timestamp(now),
         publisher=caller.principal,
     )
 

@@ -93,5 +93,5 @@ async def _publish(
     }
     notification.body = msgspec.json.encode(event).decode()
     position = next(await outbox.next_positions(tx, topic.id, now))
-    entry = Entry(position, None, outbox.seal(runtime, notification))
+    entry = Entry(position, notification.message_id, None, outbox.seal(runtime, notification))
     await outbox.append(tx, runtime, topic.id, [entry])

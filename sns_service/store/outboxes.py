@@ -18,6 +18,7 @@ class Outbox(NamedTuple):
 
 class Entry(NamedTuple):
     position: int
+    message_id: str
     target: bytes | None
     payload: bytes
 
@@ -49,7 +50,7 @@ async def lock(tx: Transaction, outbox_id: int) -> Outbox | None:
 
 async def append(tx: Transaction, outbox_id: int, entries: Sequence[Entry], now: float) -> None:
     await tx.execute_many(
-        "INSERT INTO outbox_entries VALUES ($1, $2, $3, $4)",
+        "INSERT INTO outbox_entries VALUES ($1, $2, $3, $4, $5)",
         [(outbox_id, *entry) for entry in entries],
     )
     await tx.execute(
@@ -70,7 +71,7 @@ async def first_entries(tx: Transaction, outbox_id: int, limit: int, max_bytes: 
     if not sizes:
         return []
     rows = await tx.fetch(
-        "SELECT position, target, payload FROM outbox_entries"
+        "SELECT position, message_id, target, payload FROM outbox_entries"
         " WHERE outbox_id = $1 AND position <= $2 ORDER BY position",
         outbox_id,
         last_that_fits(sizes, max_bytes),
@@ -83,6 +84,27 @@ async def first_position(tx: Transaction, outbox_id: int) -> int | None:
         "SELECT min(position) FROM outbox_entries WHERE outbox_id = $1", outbox_id
     )
     return position
+
+
+async def search(tx: Transaction, message_id: str, after: int, limit: int) -> bytes | None:
+    """A message's payload, if it is among the first entries past a position in some outbox."""
+    probes = await tx.fetch(
+        "SELECT id, (SELECT min(position) FROM (SELECT position, message_id FROM outbox_entries"
+        "  WHERE outbox_id = outboxes.id AND position > $2 ORDER BY position LIMIT $3"
+        " ) AS nearby WHERE message_id = $1) FROM outboxes WHERE due_at IS NOT NULL",
+        message_id,
+        after,
+        limit,
+    )
+    for outbox_id, position in probes:
+        if position:
+            payload: bytes | None = await tx.fetch_value(
+                "SELECT payload FROM outbox_entries WHERE outbox_id = $1 AND position = $2",
+                outbox_id,
+                position,
+            )
+            return payload
+    return None
 
 
 async def remove_up_to(tx: Transaction, outbox_id: int, position: int) -> None:

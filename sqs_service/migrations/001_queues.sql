@@ -40,6 +40,7 @@ CREATE TABLE messages (
     receive_count     BIGINT NOT NULL,
     first_received_at DOUBLE PRECISION NOT NULL,  -- equal to sent_at until it is received
     message_id        TEXT NOT NULL,
+    origin_id         TEXT,  -- see locator.py
     -- Set only if its trace is sampled: the span of the send, and the real time of that.
     traceparent       TEXT,
     traced_at         DOUBLE PRECISION,
@@ -55,6 +56,8 @@ CREATE INDEX messages_received ON messages (backlog_id, visible_at, group_id)
     WHERE receive_count > 0;
 CREATE INDEX messages_delayed ON messages (backlog_id, visible_at)
     WHERE receive_count = 0 AND visible_at > sent_at;
+-- An id ends in its time, so new entries go side by side. A message sent straight here has none.
+CREATE INDEX messages_by_origin ON messages (substr(origin_id, 25)) WHERE origin_id IS NOT NULL;
 
 -- A row for each group that has messages. A receive chooses among these rows, so a blocked group
 -- costs it nothing however many messages wait in it.

@@ -18,7 +18,13 @@ class Row(NamedTuple):
     message_id: str
     traceparent: str | None
     traced_at: float | None
+    origin_id: str | None
     size: int
+
+    @property
+    def lineage(self) -> str:
+        """The origin of whatever this message becomes."""
+        return self.origin_id or self.message_id
 
 
 class NewRow(NamedTuple):
@@ -31,13 +37,14 @@ class NewRow(NamedTuple):
     message_id: str
     traceparent: str | None
     traced_at: float | None
+    origin_id: str | None
     payload: bytes
 
 
 _SELECT = f"SELECT {', '.join(Row._fields[:-1])}, length(payload) FROM messages"
 _INSERT = (
     f"INSERT INTO messages ({', '.join(NewRow._fields)})"
-    " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)"
+    " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)"
 )
 # Each of these opens one index to a statement. The migration says why.
 _BY_IDS = "WHERE backlog_id = $1 AND id = ANY($2)"

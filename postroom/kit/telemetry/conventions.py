@@ -36,3 +36,13 @@ def messaging(
     if message_id:
         attributes["messaging.message.id"] = message_id
     return attributes
+
+
+def queued(queue_arn: str, origin_id: str | None, delay: float) -> dict[str, AttributeValue]:
+    """The attributes of a span that puts a message in a queue."""
+    given: dict[str, AttributeValue] = {
+        "postroom.queue_arn": queue_arn,
+        "postroom.origin_id": origin_id or "",
+        "postroom.delay_seconds": delay,
+    }
+    return {key: value for key, value in given.items() if value}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from opentelemetry.trace import SpanKind
 
 from postroom.api.common.v1.attributes_pb2 import TraceContext
+from postroom.kit.telemetry import xray
 from postroom.kit.telemetry.conventions import messaging
 from postroom.kit.telemetry.tracing import Span, Tracer
 
@@ -62,4 +63,9 @@ class MessageSpans:
 def parent_of(trace: TraceContext, call_span: Span) -> Span:
     """A message's own context if it brings one, and otherwise that of the call that carries it."""
     own = Span.read(trace) if trace.traceparent else call_span
-    return own if own.traceparent else call_span
+    if own.traceparent:
+        return own
+    # The X-Ray header comes last, because the gateway copies its request's onto every message.
+    if trace.aws_trace_header and not call_span.traceparent:
+        return xray.span_of(trace.aws_trace_header)
+    return call_span

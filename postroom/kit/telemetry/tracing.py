@@ -15,6 +15,7 @@ from opentelemetry.trace import SpanKind, StatusCode
 from opentelemetry.util.types import AttributeValue
 
 from postroom.api.common.v1.attributes_pb2 import TraceContext
+from postroom.kit.clock import Clock
 from postroom.kit.errors import PostroomError
 from postroom.kit.identity import Metadata
 from postroom.kit.rates import TokenBucket
@@ -126,7 +127,7 @@ class _RecordedSpan(Span):
     def end(self, error: BaseException | None = None) -> None:
         # An error's text may quote the caller's data, which must not enter a span.
         if isinstance(error, PostroomError):
-            self.fail(error.reason, error.field)
+            self.fail(error.reason, error.field or error.rule)
         elif error:
             self.fail(type(error).__name__)
         if not self._discarded:
@@ -134,8 +135,9 @@ class _RecordedSpan(Span):
 
 
 class Tracer:
-    def __init__(self, tracer: trace.Tracer) -> None:
+    def __init__(self, tracer: trace.Tracer, clock: Clock | None = None) -> None:
         self._tracer = tracer
+        self._clock = clock
         # A sampler named in the environment takes the place of the rate limit.
         self._is_limited = "OTEL_TRACES_SAMPLER" not in os.environ
         self._new_traces = TokenBucket(_NEW_TRACES_PER_SECOND, _NEW_TRACES_AT_ONCE)
@@ -167,6 +169,9 @@ class Tracer:
             start_time=None if start_time is None else int(start_time * 1e9),
         )
         if span.is_recording():
+            if self._clock and self._clock.offset:
+                # A span is in real time. This places it among the times in the service's rows.
+                span.set_attribute("postroom.clock_offset", self._clock.offset)
             return _RecordedSpan(span, parent.tracestate)
         if parent.sampled:
             return Span(parent.traceparent, parent.tracestate, sampled=True)

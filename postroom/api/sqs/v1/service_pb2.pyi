@@ -1409,8 +1409,11 @@ class AcceptHandOverRequest(_message.Message):
         POSITION_FIELD_NUMBER: _builtins.int
         MESSAGE_FIELD_NUMBER: _builtins.int
         PUBLISH_TIME_FIELD_NUMBER: _builtins.int
+        ORIGIN_ID_FIELD_NUMBER: _builtins.int
         position: _builtins.int
         """Above 0, and rising along a stream. With the stream it is the hand-over's stable id."""
+        origin_id: _builtins.str
+        """The id that Publish returned, by which QueueLocatorService finds this copy."""
         @_builtins.property
         def message(self) -> _message_pb2.NewMessage: ...
         @_builtins.property
@@ -1425,10 +1428,11 @@ class AcceptHandOverRequest(_message.Message):
             position: _builtins.int = ...,
             message: _message_pb2.NewMessage | None = ...,
             publish_time: _timestamp_pb2.Timestamp | None = ...,
+            origin_id: _builtins.str = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _typing.Literal["message", b"message", "publish_time", b"publish_time"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["message", b"message", "position", b"position", "publish_time", b"publish_time"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["message", b"message", "origin_id", b"origin_id", "position", b"position", "publish_time", b"publish_time"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 

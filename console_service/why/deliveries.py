@@ -1,0 +1,151 @@
+"""The way from a topic to each of its subscribers: the attempts, and what came of them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from console_service.why.evidence import Evidence
+from console_service.why.sentences import Say, Step, duration, name_in, subscriber
+from postroom.api.admin.v1.service_pb2 import HistoryEvent
+from postroom.api.delivery.v1.status_pb2 import Addressee, DeliveryAttempt, PendingDelivery
+from postroom.kit.clock import to_seconds
+from postroom.kit.protocols import protocol_name
+
+Result = Literal["delivered", "will retry", "gave up", "dead-lettered"]
+
+_RESULTS: dict[int, Result] = {
+    DeliveryAttempt.RESULT_DELIVERED: "delivered",
+    DeliveryAttempt.RESULT_WILL_RETRY: "will retry",
+    DeliveryAttempt.RESULT_GAVE_UP: "gave up",
+}
+_ENDINGS = {
+    HistoryEvent.KIND_DENIED: Say.DENIED,
+    HistoryEvent.KIND_REFUSED: Say.REFUSED,
+    HistoryEvent.KIND_OUT_OF_RETRIES: Say.OUT_OF_RETRIES,
+}
+
+
+class Turn(NamedTuple):
+    step: Step
+    # None for a remark, which changes nothing.
+    result: Result | None
+
+
+@dataclass
+class Delivery:
+    """To one subscriber."""
+
+    # Empty for a message published straight to a phone or a device.
+    subscription_arn: str
+    subscriber: str = ""
+    # Where a copy may be: the subscriber's queue or its dead-letter queue, as an ARN or a name.
+    queue: str = ""
+    turns: list[Turn] = field(default_factory=list)
+    pending: list[PendingDelivery] = field(default_factory=list)
+
+    @property
+    def result(self) -> Result | None:
+        return next((each.result for each in reversed(self.turns) if each.result), None)
+
+    def steps(self, evidence: Evidence, copies: list[Step]) -> Iterator[Step]:
+        """`copies` tells what became of it in the queue, and so that it arrived."""
+        at = (evidence.message_id, None, self.subscription_arn)
+        is_plain = copies and len(self.turns) == 1 and self.result == "delivered"
+        yield from () if is_plain else (each.step for each in self.turns)
+        yield from copies
+        for each in self.pending:
+            wait = to_seconds(each.next_attempt_time) - evidence.now
+            say = Say.NEXT_ATTEMPT if wait > 0 else Say.ATTEMPT_DUE
+            yield say(*at, number=each.failed_attempts + 1, wait=duration(wait))
+        if not copies and not self.pending and evidence.has_all_of("delivery"):
+            # A failure is always recorded, and a success may not be.
+            if self.result == "gave up":
+                yield Say.LOST(*at)
+            elif self.result == "will retry":
+                yield Say.DELIVERED_LATER(*at)
+
+
+class Deliveries(dict[str, Delivery]):
+    """By subscription. Spans fill in the attempts that the delivery service has no record of."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        super().__init__()
+        self._evidence = evidence
+        self._untold = list(evidence.delivery_events)
+        self._told: set[tuple[str, bool, int]] = set()
+        self._add_attempts()
+        self._add_spans()
+        self._add_history()
+        for pending in evidence.status.pending:
+            self._to(pending.addressee).pending.append(pending)
+        for delivery in self.values():
+            delivery.turns.sort(key=lambda turn: turn.step.time or 0)
+
+    def __missing__(self, subscription_arn: str) -> Delivery:
+        return self.setdefault(subscription_arn, Delivery(subscription_arn))
+
+    def _to(self, addressee: Addressee) -> Delivery:
+        delivery, protocol = self[addressee.subscription_arn], protocol_name(addressee.protocol)
+        _address(delivery, protocol, addressee.destination, addressee.dead_letter)
+        return delivery
+
+    def _add_attempts(self) -> None:
+        for each in self._evidence.status.attempts:
+            delivery, time = self._to(each.addressee), to_seconds(each.end_time)
+            self._told.add((delivery.subscription_arn, each.addressee.dead_letter, each.number))
+            self._add(delivery, time, each.number, _RESULTS[each.result], each.provider_response)
+
+    def _add_spans(self) -> None:
+        for mark in self._evidence.marks.of(self._evidence.message_id, "deliver"):
+            facts, delivery = mark.facts, self[mark.facts.subscription]
+            if facts.fault:
+                at = (facts.message_id, mark.time, facts.subscription)
+                delivery.turns.append(Turn(Say.FAULT(*at, fault=facts.fault), None))
+            if (facts.subscription, facts.is_dead_letter, facts.attempt) in self._told:
+                continue
+            if not (delivery.queue if facts.is_dead_letter else delivery.subscriber):
+                _address(delivery, facts.protocol, facts.destination, facts.is_dead_letter)
+            result: Result = "will retry" if facts.error == "RETRY" else "gave up"
+            result = result if facts.error else "delivered"
+            self._add(delivery, mark.time, facts.attempt, result, mark.span.status_message)
+
+    def _add(
+        self, delivery: Delivery, time: float, number: int, result: Result, detail: str
+    ) -> None:
+        say = Say.DELIVERED if result == "delivered" else Say.ATTEMPT_FAILED
+        if result == "gave up":
+            # The history has the same detail, and says what kind of ending it was.
+            alike = [
+                each for each in self._untold if each.detail == detail and each.kind in _ENDINGS
+            ]
+            own = [each for each in alike if each.resource_arn == delivery.subscription_arn]
+            if alike := own or [each for each in alike if not _is_subscription(each.resource_arn)]:
+                self._untold.remove(alike[0])
+                say = _ENDINGS[alike[0].kind]
+        at = (self._evidence.message_id, time, delivery.subscription_arn)
+        delivery.turns.append(Turn(say(*at, number=number, detail=detail), result))
+
+    def _add_history(self) -> None:
+        """Moves to a dead-letter queue, and endings whose attempts have been forgotten."""
+        moved: dict[str, Delivery] = {}
+        for event in self._untold:
+            arn = event.resource_arn
+            delivery = moved.get(arn) or self[arn if _is_subscription(arn) else ""]
+            at = (event.message_id, to_seconds(event.event_time), delivery.subscription_arn)
+            if event.kind == HistoryEvent.KIND_DEAD_LETTERED:
+                delivery.queue, moved[event.detail] = event.detail, delivery
+                turn = Turn(Say.TO_DEAD_LETTERS(*at, queue=name_in(event.detail)), "dead-lettered")
+            else:
+                turn = Turn(_ENDINGS[event.kind](*at, detail=event.detail), "gave up")
+            delivery.turns.append(turn)
+
+
+def _address(delivery: Delivery, protocol: str, destination: str, is_dead_letter: bool) -> None:
+    if is_dead_letter or protocol == "sqs":
+        delivery.queue = destination
+    if not is_dead_letter:
+        delivery.subscriber = subscriber(protocol, destination)
+
+
+def _is_subscription(arn: str) -> bool:
+    return arn.startswith("arn:aws:sns:") and arn.count(":") == 6

@@ -1,0 +1,211 @@
+"""The life of one message in the queues, through dead-letter queues and redrives."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import groupby
+
+from console_service.why.evidence import Evidence
+from console_service.why.marks import Mark
+from console_service.why.sentences import Say, Step, duration, name_in, ordinal, times
+from postroom.api.admin.v1.service_pb2 import HistoryEvent
+from postroom.api.sqs.v1.locator_pb2 import HeldMessage
+from postroom.api.sqs.v1.message_pb2 import PeekedMessage
+from postroom.kit.clock import to_seconds, to_timestamp
+from postroom.kit.message_ids import birth_of
+
+_FINAL_OPERATIONS = {"delete": Say.DELETED, "purge": Say.PURGED, "drop": Say.QUEUE_DELETED}
+_FINAL_KINDS = (HistoryEvent.KIND_EXPIRED, HistoryEvent.KIND_REDRIVEN)
+
+
+class Life:
+    """What is known of one message id. A redrive ends a life, and begins another."""
+
+    def __init__(self, evidence: Evidence, message_id: str) -> None:
+        self.id = message_id
+        self._evidence = evidence
+        self._marks = evidence.marks.of(message_id)
+        self._held = evidence.held.get(message_id)
+        sends = evidence.marks.of(message_id, "send")
+        self._send = next((each for each in sends if not each.facts.is_duplicate), None)
+
+    @cached_property
+    def _events(self) -> list[HistoryEvent]:
+        """The history, and from the spans whatever that has lost or could not be asked for."""
+        events = list(self._evidence.queue_events.get(self.id, ()))
+        known = set(map(_identity, events))
+        events += (
+            each
+            for each in _events_in_spans(self._evidence, self.id)
+            if _identity(each) not in known
+        )
+        return sorted(events, key=_time_of)
+
+    @cached_property
+    def _moves(self) -> list[HistoryEvent]:
+        return [each for each in self._events if each.kind != HistoryEvent.KIND_DUPLICATE]
+
+    @property
+    def is_known(self) -> bool:
+        return bool(self.first_queue or any(each.operation for each in self._marks))
+
+    @property
+    def first_queue(self) -> str:
+        if self._send:
+            return self._send.facts.queue_arn
+        if self._events:
+            return self._events[0].resource_arn
+        return self._held.queue_arn if self._held else ""
+
+    @property
+    def origin_id(self) -> str:
+        """Empty if it is its own origin."""
+        origins = [each.origin_id for each in (self._held, *self._moves) if each]
+        origins += [self._send.facts.origin_id] if self._send else []
+        return next((each for each in origins if each not in ("", self.id)), "")
+
+    @property
+    def successor(self) -> str:
+        redrives = (each for each in self._events if each.kind == HistoryEvent.KIND_REDRIVEN)
+        return next((each.detail for each in redrives), "")
+
+    def steps(self) -> Iterator[Step]:
+        """This life, and those that follow from it."""
+        life, told = self, set()
+        while life.id and life.id not in told:
+            told.add(life.id)
+            yield from life._beginning()
+            yield from life._middle()
+            yield from life._end()
+            life = Life(self._evidence, life.successor)
+
+    def _beginning(self) -> Iterator[Step]:
+        arn, birth = self.first_queue, birth_of(self.id)
+        if not (arn and birth):
+            return
+        say = Say.STORED if self.origin_id else Say.SENT
+        yield say(self.id, birth.time, arn, queue=name_in(arn), id=self.id)
+        if self._send:
+            if self._send.facts.aws_would_refuse:
+                yield Say.AWS_WOULD_HAVE_REFUSED(self.id, birth.time, arn, queue=name_in(arn))
+            if delay := self._send.facts.delay:
+                yield Say.WAS_DELAYED(self.id, birth.time, arn, delay=duration(delay))
+        elif self._held and not self._moves and not self._held.queue_has_policy:
+            origin = birth_of(self.origin_id)
+            if origin and origin.on_a_topic and self.id not in self._evidence.successors:
+                yield Say.AWS_WOULD_REFUSE(self.id, None, arn, queue=name_in(arn))
+
+    def _middle(self) -> Iterator[Step]:
+        """Spans and history in order of time, with a count of any receives that have no span."""
+        arn, receives = self.first_queue, 0
+        happenings: list[Mark | HistoryEvent] = [*self._marks, *self._events]
+        # A long job extends its timeout again and again, which is told once.
+        for is_extension, run in groupby(sorted(happenings, key=_time_of), key=_is_extension):
+            alike = list(run)
+            if is_extension:
+                yield Say.EXTENDED(self.id, _time_of(alike[-1]), arn, times=times(len(alike)))
+                continue
+            for each in alike:
+                if isinstance(each, Mark):
+                    if each.operation == "wait":
+                        receives = each.facts.receive_count
+                    yield from self._tell_mark(each, arn)
+                    continue
+                if each.receive_count > receives:
+                    receives = each.receive_count
+                    yield Say.RECEIVED_IN_ALL(self.id, None, arn, times=times(receives))
+                yield self._tell_event(each, each.resource_arn or arn)
+                if each.kind == HistoryEvent.KIND_DEAD_LETTERED:
+                    arn = each.detail
+        if self._held and self._held.receive_count > receives:
+            yield Say.RECEIVED_IN_ALL(self.id, None, arn, times=times(self._held.receive_count))
+
+    def _tell_mark(self, mark: Mark, arn: str) -> Iterator[Step]:
+        facts, at = mark.facts, (self.id, mark.time, arn)
+        if facts.fault:
+            yield Say.FAULT(*at, fault=facts.fault)
+        if mark.operation == "wait":
+            yield Say.RECEIVED(*at, queue=facts.destination, nth=ordinal(facts.receive_count))
+        elif mark.operation == "release":
+            yield Say.RELEASED(*at)
+        elif mark.operation in _FINAL_OPERATIONS:
+            yield _FINAL_OPERATIONS[mark.operation](*at, queue=facts.destination)
+        elif mark.span.kind == "consumer" and mark.span.status == "error":
+            # Not the span's own description, in which an application may have quoted the body.
+            consumer = f"Function {facts.function}" if facts.function else mark.span.service
+            yield Say.NOT_PROCESSED(*at, consumer=consumer, error=facts.error or "an error")
+
+    def _tell_event(self, event: HistoryEvent, arn: str) -> Step:
+        at, queue = (self.id, _time_of(event), arn), name_in(arn)
+        match event.kind:
+            case HistoryEvent.KIND_DEAD_LETTERED:
+                return Say.DEAD_LETTERED(*at, queue=queue, target=name_in(event.detail))
+            case HistoryEvent.KIND_REDRIVEN:
+                return Say.REDRIVEN(*at, queue=queue, id=event.detail)
+            case HistoryEvent.KIND_DUPLICATE:
+                return Say.DUPLICATE_DROPPED(*at, resource=f"queue {queue}")
+            case _:
+                return Say.EXPIRED(*at, queue=queue)
+
+    def _end(self) -> Iterator[Step]:
+        has_ended = any(each.operation in _FINAL_OPERATIONS for each in self._marks) or any(
+            each.kind in _FINAL_KINDS for each in self._events
+        )
+        if self._held:
+            yield from _present_state(self._held, self._evidence.now)
+        elif not has_ended and self._evidence.has_all_of("sqs"):
+            yield (Say.FORGOTTEN if "sqs" in self._evidence.forgetful else Say.GONE)(self.id)
+
+
+def _events_in_spans(evidence: Evidence, message_id: str) -> Iterator[HistoryEvent]:
+    """Those with no resource happened in whichever queue the message was in."""
+    arn = ""
+    for mark in evidence.marks.of(message_id, "send", "dead-letter", "expire"):
+        at = to_timestamp(mark.time)
+        if mark.operation == "expire":
+            yield HistoryEvent(kind=HistoryEvent.KIND_EXPIRED, resource_arn=arn, event_time=at)
+        elif mark.operation == "dead-letter" and arn:
+            kind, target = HistoryEvent.KIND_DEAD_LETTERED, mark.facts.queue_arn
+            yield HistoryEvent(kind=kind, resource_arn=arn, detail=target, event_time=at)
+        arn = mark.facts.queue_arn or arn
+    if mark_of_redrive := evidence.marks.redrives.get(message_id):
+        yield HistoryEvent(
+            kind=HistoryEvent.KIND_REDRIVEN,
+            resource_arn=arn,
+            detail=mark_of_redrive.facts.message_id,
+            event_time=to_timestamp(mark_of_redrive.time),
+        )
+
+
+def _present_state(held: HeldMessage, now: float) -> Iterator[Step]:
+    at, queue = (held.message_id, None, held.queue_arn), name_in(held.queue_arn)
+    hidden_for = duration(to_seconds(held.visible_time) - now)
+    kept_for = to_seconds(held.expire_time) - now
+    if kept_for <= 0:
+        yield Say.EXPIRED(*at, queue=queue)
+        return
+    if held.state == PeekedMessage.STATE_IN_FLIGHT:
+        yield Say.IN_FLIGHT(*at, queue=queue, wait=hidden_for)
+    elif held.state == PeekedMessage.STATE_DELAYED:
+        yield Say.DELAYED(*at, queue=queue, wait=hidden_for)
+    elif held.HasField("group_unlock_time"):
+        locked_for = duration(to_seconds(held.group_unlock_time) - now)
+        yield Say.BEHIND_LOCKED_GROUP(*at, queue=queue, head=held.group_head_id, wait=locked_for)
+    elif held.group_head_id:
+        yield Say.BEHIND_IN_GROUP(*at, queue=queue, head=held.group_head_id)
+    elif not held.dead_letter_queue_arn:
+        yield Say.AVAILABLE(*at, queue=queue, wait=duration(kept_for))
+    if held.dead_letter_queue_arn and held.state == PeekedMessage.STATE_AVAILABLE:
+        yield Say.EXHAUSTED(*at, target=name_in(held.dead_letter_queue_arn))
+
+
+def _identity(event: HistoryEvent) -> tuple[int, str]:
+    """A message can be dead-lettered from one queue after another, but ends only once."""
+    return event.kind, "" if event.kind in _FINAL_KINDS else event.resource_arn
+
+
+def _time_of(happening: Mark | HistoryEvent) -> float:
+    return happening.time if isinstance(happening, Mark) else to_seconds(happening.event_time)
+
+
+def _is_extension(happening: Mark | HistoryEvent) -> bool:
+    return isinstance(happening, Mark) and happening.operation == "extend"

@@ -1,0 +1,94 @@
+"""`postroom trace`."""
+
+import re
+from datetime import datetime
+from typing import Annotated, Any
+from urllib.parse import urlencode
+
+from typer import Argument
+
+from postroom.kit.addresses import Addresses
+from postroom_cli.commands.options import Endpoint, Json, count_option, text
+from postroom_cli.failures import Failure
+from postroom_cli.output import report, table
+
+_TRACE_ID_PREFIX = re.compile(r"[0-9a-f]{1,32}")
+
+
+def trace(
+    wanted: Annotated[
+        str | None,
+        Argument(parser=text, metavar="ID", help="A trace's id or its start, or a message's id."),
+    ] = None,
+    limit: Annotated[int, count_option("The most traces to list, or to draw for a message.")] = 20,
+    endpoint: Endpoint = None,
+    as_json: Json = False,
+) -> None:
+    """List the latest traces, or draw one as a waterfall."""
+    addresses = Addresses.find(endpoint)
+    if wanted is None:
+        found = _search(addresses, limit=limit)
+        report(as_json, {"traces": found}, _listing(found))
+    elif _TRACE_ID_PREFIX.fullmatch(wanted := wanted.strip().lower()):
+        found = _search(addresses, limit=2, id_prefix=wanted)
+        if not found:
+            raise Failure(f"no trace has an id that starts with {wanted}. Only the latest are kept")
+        if len(found) > 1:
+            raise Failure(f"several traces have an id that starts with {wanted}. Give more of it")
+        _draw(addresses, found, as_json)
+    elif found := _search(addresses, limit=limit, message_id=wanted):
+        _draw(addresses, found, as_json)
+    else:
+        raise Failure(
+            f"no span is about a message {wanted!r}. `postroom why` knows of messages that were "
+            "not sampled, too"
+        )
+
+
+def _search(addresses: Addresses, **query: object) -> list[dict[str, Any]]:
+    from postroom_cli.traces import ask_console
+
+    found: list[dict[str, Any]] = ask_console(addresses, f"/api/traces?{urlencode(query)}")[
+        "traces"
+    ]
+    return found
+
+
+def _listing(found: list[dict[str, Any]]) -> list[str]:
+    from postroom_cli.waterfall import duration
+
+    rows = [
+        (
+            each["trace_id"],
+            f"{datetime.fromtimestamp(each['start_time_us'] / 1e6):%Y-%m-%d %H:%M:%S}",
+            duration(each["end_time_us"] - each["start_time_us"]),
+            each["span_count"],
+            each["error_count"],
+            each["name"],
+        )
+        for each in found
+    ]
+    if not rows:
+        return ["There are no traces yet. Send or publish a message, or try `postroom demo`."]
+    return table(("TRACE", "STARTED", "TOOK", "SPANS", "ERRORS", "NAME"), rows)
+
+
+def _draw(addresses: Addresses, found: list[dict[str, Any]], as_json: bool) -> None:
+    import msgspec
+    from rich.console import Console
+
+    from console_service.views import TraceView
+    from postroom_cli.traces import ask_console
+    from postroom_cli.waterfall import waterfall
+
+    in_order = sorted(found, key=lambda each: each["start_time_us"])
+    traces = [ask_console(addresses, f"/api/traces/{each['trace_id']}") for each in in_order]
+    if as_json:
+        report(as_json, {"traces": traces}, ())
+        return
+    terminal = Console()
+    for number, each in enumerate(msgspec.convert(traces, list[TraceView])):
+        terminal.print(
+            "\n" * (number > 0) + f"Trace {each.trace_id}", style="bold", highlight=False
+        )
+        terminal.print(waterfall(each.spans, terminal.width))

@@ -1,0 +1,32 @@
+"""OutboxLocatorService: whether a message is still in an outbox, for `postroom why`."""
+
+from postroom.api.sns.v1 import locator_pb2 as api
+from postroom.kit import message_ids
+from postroom.kit.rpc import Call
+from postroom.kit.runtime import Runtime
+from sns_service import outbox
+from sns_service.store import outboxes
+
+# A message's position is the microsecond of its publish, or a little more behind large batches.
+_ENTRIES_SEARCHED = 5000
+
+
+class LocatorServicer:
+    contract = api.DESCRIPTOR.services_by_name["OutboxLocatorService"]
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    async def locate_message(
+        self, request: api.LocateMessageRequest, call: Call
+    ) -> api.LocateMessageResponse:
+        birth = message_ids.birth_of(request.message_id)
+        if birth is None:
+            return api.LocateMessageResponse()
+        async with self._runtime.db.transaction() as tx:
+            after = int(birth.time * 1e6) - 1000
+            payload = await outboxes.search(tx, request.message_id, after, _ENTRIES_SEARCHED)
+        if payload is None:
+            return api.LocateMessageResponse()
+        topic_arn = outbox.unseal(self._runtime, payload).topic_arn
+        return api.LocateMessageResponse(in_outbox=True, topic_arn=topic_arn)

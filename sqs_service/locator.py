@@ -1,0 +1,82 @@
+"""QueueLocatorService: where a message and its relatives are, for `postroom why`.
+
+Relatives share an origin. That is the topic's message of which they are copies, or else the first
+id of a message that has been dead-lettered or redriven.
+"""
+
+from postroom.api.admin.v1.service_pb2 import HistoryEvent
+from postroom.api.sqs.v1 import locator_pb2 as api
+from postroom.kit import history, message_ids
+from postroom.kit.arns import Arn
+from postroom.kit.clock import to_timestamp
+from postroom.kit.database import Transaction
+from postroom.kit.rpc import Call
+from postroom.kit.runtime import Runtime
+from sqs_service import peeking
+from sqs_service.queue import Queue
+from sqs_service.store import messages, queues, search
+from sqs_service.store.search import Found
+
+_MOST_HELD = 1000
+
+
+class LocatorServicer:
+    contract = api.DESCRIPTOR.services_by_name["QueueLocatorService"]
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    async def locate_message(
+        self, request: api.LocateMessageRequest, call: Call
+    ) -> api.LocateMessageResponse:
+        message_id, response = request.message_id, api.LocateMessageResponse()
+        birth = message_ids.birth_of(message_id)
+        if birth is None:
+            return response
+        async with self._runtime.db.transaction() as tx:
+            itself = [] if birth.on_a_topic else await search.by_id(tx, message_id, birth.time)
+            origin_id = await _origin_of(tx, message_id, itself)
+            found = await search.by_origin(tx, origin_id, _MOST_HELD)
+            # After the search, so that a message which leaves meanwhile is in one or the other.
+            response.events.extend(await history.events_of(tx, message_id, origin_id))
+            for each in {each.message_id: each for each in itself + found}.values():
+                if queue := await queues.find(tx, Arn.parse(each.queue_arn)):
+                    response.held.append(
+                        await _describe(tx, queue, each, self._runtime.clock.now())
+                    )
+        response.truncated = len(found) == _MOST_HELD or len(response.events) == history.MOST_LISTED
+        return response
+
+
+async def _origin_of(tx: Transaction, message_id: str, itself: list[Found]) -> str:
+    if itself:
+        return itself[0].origin_id or message_id
+    for event in await history.events_of(tx, message_id):
+        # A duplicate's event bears the id of the original, but an origin of its own.
+        if event.origin_id and event.kind != HistoryEvent.KIND_DUPLICATE:
+            return event.origin_id
+    return message_id
+
+
+async def _describe(tx: Transaction, queue: Queue, found: Found, now: float) -> api.HeldMessage:
+    held = api.HeldMessage(
+        message_id=found.message_id,
+        origin_id=found.origin_id or "",
+        queue_arn=queue.arn,
+        state=peeking.state_of(found.visible_at, found.receive_count, now),
+        receive_count=found.receive_count,
+        visible_time=to_timestamp(found.visible_at),
+        expire_time=to_timestamp(found.sent_at + queue.behaviour.retention),
+        queue_has_policy=bool(queue.behaviour.access_policy),
+    )
+    if queue.behaviour.fifo:
+        for head in await messages.head_of_group(tx, queue.backlog_id, found.group_id, 1):
+            if head.message_id != found.message_id:
+                held.group_head_id = head.message_id
+                if head.receive_count and head.visible_at > now:
+                    held.group_unlock_time.CopyFrom(to_timestamp(head.visible_at))
+    if 0 < queue.behaviour.max_receive_count <= found.receive_count:
+        target = await queues.find(tx, Arn.parse(queue.settings.dead_letter_policy.queue_arn))
+        if target and target.arn != queue.arn:
+            held.dead_letter_queue_arn = target.arn
+    return held
