@@ -49,7 +49,7 @@ def test_malformed_forms(wire, queue):
         (b"Colour=%zz", NOT_A_FORM),
         (b"Colour=%ff", NOT_A_FORM),
         (b"Colour=\xff", NOT_A_FORM),
-        (b"a=1&" * 40_000, NOT_A_FORM),
+        (b"a=1&" * 40_000, INVALID),
         (b"Colour=red", INVALID),
         (b"MessageBody=another", INVALID),
         (b"MessageBody.1=another", INVALID),
