@@ -91,10 +91,13 @@ async def for_each(count: int, work: Callable[[int], Awaitable[None]]) -> None:
 
 async def measure(server: Server, width: int) -> None:
     bench = Bench(server)
-    for topic, count in (("narrow", 1), ("wide", width)):
+    widths = {"narrow": 1, "wide": width}
+    for topic, count in widths.items():
         await bench.make_topic(topic, count)
-        rounds = [await bench.publish(topic, "0") for _ in range(ROUNDS)]
-        reply, whole = map(statistics.median, zip(*rounds, strict=True))
+    # Turn about, so that whatever else the machine is doing slows both alike.
+    rounds = [{topic: await bench.publish(topic, "0") for topic in widths} for _ in range(ROUNDS)]
+    for topic, count in widths.items():
+        reply, whole = map(statistics.median, zip(*(each[topic] for each in rounds), strict=True))
         print(f"{count:,} subscriptions: publish replies in {reply * 1000:.1f} ms")
     print(f"Fan-out to the 1 in {GROUPS} whose filters pass: {whole:.2f} s")
 

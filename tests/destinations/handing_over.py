@@ -1,7 +1,6 @@
 """Playing the topic service's part, for tests of the delivery service alone."""
 
 import time
-import uuid
 
 from postroom.api.delivery.v1.notification_pb2 import Notification, Target
 from postroom.api.delivery.v1.service_pb2 import (
@@ -10,6 +9,7 @@ from postroom.api.delivery.v1.service_pb2 import (
     GetDeliveryStatusRequest,
 )
 from postroom.kit.clock import to_timestamp
+from postroom.kit.messages import new_message_id
 
 TOPIC = "arn:aws:sns:us-east-1:000000000000:orders"
 
@@ -24,7 +24,7 @@ async def hand_over(stack, targets, body="hello", **fields):
     """Gives the message's id."""
     notification = Notification(
         kind=Notification.KIND_NOTIFICATION,
-        message_id=str(uuid.uuid4()),
+        message_id=new_message_id(),
         topic_arn=TOPIC,
         body=body,
         publish_time=to_timestamp(time.time()),

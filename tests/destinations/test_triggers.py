@@ -187,6 +187,21 @@ async def test_a_fifo_group_is_handled_in_order(triggered, notes):
     assert notes()[0]["event"]["Records"][0]["attributes"]["MessageGroupId"] == "one"
 
 
+@pytest.mark.parametrize(("status", "calls"), [(200, [["0", "1"], ["2"]]), (500, [["0", "1"]])])
+async def test_fifo_messages_that_outgrow_an_event_wait_for_the_earlier_ones_to_succeed(
+    triggered, hook, status, calls
+):
+    hook.status, remote = status, f'[functions.work]\nurl = "{hook.url}"'
+    fifo = {"fifo": True, "content_based_deduplication": True}
+    async with triggered(queue="jobs.fifo", function=remote, **fifo) as stack:
+        # JSON makes two bytes of each quotation mark.
+        bodies = [digit + '"' * (2**20 - 1) for digit in "012"]
+        await send(stack, *bodies, queue="jobs.fifo", group_id="one")
+        await stack.settle()
+    sent = [[each["body"][0] for each in request.json["Records"]] for request in hook.requests]
+    assert sent == calls
+
+
 async def test_a_trigger_outlasts_an_outage_of_the_queue_service(triggered, notes):
     async with triggered() as stack:
         await stack.settle()
