@@ -8,8 +8,8 @@ from postroom.api.delivery.v1.service_pb2 import (
     FanOut,
     GetDeliveryStatusRequest,
 )
+from postroom.kit import message_ids
 from postroom.kit.clock import to_timestamp
-from postroom.kit.messages import new_message_id
 
 TOPIC = "arn:aws:sns:us-east-1:000000000000:orders"
 
@@ -24,7 +24,7 @@ async def hand_over(stack, targets, body="hello", **fields):
     """Gives the message's id."""
     notification = Notification(
         kind=Notification.KIND_NOTIFICATION,
-        message_id=new_message_id(),
+        message_id=message_ids.for_topic(time.time()),
         topic_arn=TOPIC,
         body=body,
         publish_time=to_timestamp(time.time()),
