@@ -1,11 +1,12 @@
 """Taking a lane's next deliveries to their destination."""
 
 import logging
+import time
 from collections.abc import Sequence
 
 from opentelemetry.trace import SpanKind
 
-from delivery_service import outcomes
+from delivery_service import counting, disturbance, outcomes
 from delivery_service.delivery import Delivery
 from delivery_service.destinations.interface import Destination, Outcome, Retry
 from delivery_service.destinations.registry import Destinations
@@ -17,6 +18,7 @@ from postroom.kit.errors import PostroomError
 from postroom.kit.protocols import protocol_name
 from postroom.kit.runtime import Runtime
 from postroom.kit.telemetry.conventions import SNS
+from postroom.kit.telemetry.logs import about
 from postroom.kit.telemetry.message_spans import MessageSpans
 from postroom.kit.telemetry.tracing import Span
 
@@ -78,7 +80,7 @@ class Dispatcher:
             for delivery in batch:
                 if delivery.span.sampled:
                     _start_span(spans, delivery, destination.label(delivery))
-            attempts = zip(rows, batch, await _attempt(destination, batch), strict=True)
+            attempts = zip(rows, batch, await _attempt(runtime, destination, batch), strict=True)
             await outcomes.record(runtime, lane_id, destination, attempts, throttled_until)
 
 
@@ -92,15 +94,22 @@ async def _next_batch(tx: Transaction, lane_id: int, now: float, limit: int) -> 
     return rows
 
 
-async def _attempt(destination: Destination, batch: list[Delivery]) -> Sequence[Outcome]:
+async def _attempt(
+    runtime: Runtime, destination: Destination, batch: list[Delivery]
+) -> Sequence[Outcome]:
     """Even a fault in a destination counts as an attempt, so it cannot block a lane for ever."""
+    started = time.perf_counter()
     try:
+        if runtime.faults.on:
+            return await disturbance.deliver(runtime.faults, destination, batch)
         return await destination.deliver(batch)
     except PostroomError as error:
         return [Retry(str(error))] * len(batch)
     except Exception as error:
-        logger.exception("%s failed", type(destination).__name__)
+        logger.exception("%s failed", type(destination).__name__, extra=about(batch[0].span))
         return [Retry(f"the delivery service failed with {type(error).__name__}")] * len(batch)
+    finally:
+        counting.attempt_took(runtime.metrics, batch[0], time.perf_counter() - started)
 
 
 def _start_span(spans: MessageSpans, delivery: Delivery, label: str) -> None:

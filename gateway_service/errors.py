@@ -79,7 +79,9 @@ CODES: dict[type[PostroomError], Codes] = {
     errors.OverLimit: Codes(Code("OverLimit", 403), _BAD_PARAMETER),
     errors.TooManyTags: Codes(_BAD_VALUE, Code("TagLimitExceeded")),
     errors.TooManyFilters: Codes(_BAD_VALUE, Code("FilterPolicyLimitExceeded", 403)),
-    errors.Throttled: Codes(Code("RequestThrottled", 403), Code("Throttled", 429)),
+    errors.TooManyCodes: Codes(_BAD_VALUE, Code("Throttled", 429)),
+    # SDKs retry "Throttling". In their standard mode they do not retry "Throttled".
+    errors.Throttled: Codes(Code("RequestThrottled", 403), Code("Throttling")),
     errors.StorageFull: Codes(_UNAVAILABLE, _UNAVAILABLE),
     errors.Unavailable: Codes(_UNAVAILABLE, _UNAVAILABLE),
     errors.Unsupported: Codes(legacy("UnsupportedOperation"), Code("InvalidAction")),

@@ -15,6 +15,8 @@ from postroom.kit.paging import Pager
 from postroom.kit.rpc import Call
 from postroom.kit.runtime import Runtime
 from postroom.kit.scopes import scopes_in
+from postroom.kit.telemetry import meter
+from postroom.kit.telemetry.metrics import OTHERS
 from sns_service import (
     access,
     endpoints,
@@ -71,6 +73,7 @@ class TopicServicer:
             topic = await topics.create(
                 tx, self._runtime, call.caller, request.name, request.settings, request.tags
             )
+        meter.count_call(self._runtime.metrics, topic.arn, "CreateTopic")
         return api.CreateTopicResponse(topic=topics.describe(topic, self._runtime.clock.now()))
 
     async def get_topic(self, request: api.GetTopicRequest, call: Call) -> api.GetTopicResponse:
@@ -116,6 +119,7 @@ class TopicServicer:
         async with self._runtime.db.transaction() as tx:
             arns = await topic_store.arns_starting_with(tx, prefix, pager.after, pager.limit)
         arns, token = pager.page(arns, str)
+        meter.count_call(self._runtime.metrics, OTHERS, "ListTopics")
         return api.ListTopicsResponse(topic_arns=arns, next_page_token=token)
 
     async def survey_topics(
@@ -179,6 +183,7 @@ class TopicServicer:
     async def subscribe(self, request: api.SubscribeRequest, call: Call) -> api.SubscribeResponse:
         async with self._runtime.db.transaction() as tx:
             subscription = await subscriptions.subscribe(tx, self._runtime, call, request)
+        meter.count_call(self._runtime.metrics, subscription.topic_arn, "Subscribe")
         return api.SubscribeResponse(subscription=subscription)
 
     async def confirm_subscription(
@@ -186,6 +191,7 @@ class TopicServicer:
     ) -> api.ConfirmSubscriptionResponse:
         async with self._runtime.db.transaction() as tx:
             subscription = await subscriptions.confirm(tx, self._runtime, call, request)
+        meter.count_call(self._runtime.metrics, subscription.topic_arn, "ConfirmSubscription")
         return api.ConfirmSubscriptionResponse(subscription=subscription)
 
     async def get_subscription(
@@ -229,6 +235,7 @@ class TopicServicer:
     ) -> api.UnsubscribeResponse:
         async with self._runtime.db.transaction() as tx:
             await subscriptions.unsubscribe(tx, self._runtime, call, request)
+        meter.count_call(self._runtime.metrics, OTHERS, "Unsubscribe")
         return api.UnsubscribeResponse()
 
     async def list_subscriptions(
@@ -243,9 +250,11 @@ class TopicServicer:
                 topic = await access.open_topic(
                     tx, runtime, caller, request.topic, "ListSubscriptionsByTopic"
                 )
+                meter.count_call(runtime.metrics, topic.arn, "ListSubscriptionsByTopic")
                 found = await subscription_store.of_topic(tx, now, topic.id, after, pager.limit)
             else:
                 policy.authorize_in_own_account(caller, "sns:ListSubscriptions")
+                meter.count_call(runtime.metrics, OTHERS, "ListSubscriptions")
                 found = await subscription_store.of_owner(
                     tx, now, caller.region, caller.account, after, pager.limit
                 )
@@ -270,7 +279,6 @@ class TopicServicer:
         context: Mapping[str, str | list[str]] | None = None,
     ) -> AsyncIterator[tuple[Transaction, Topic]]:
         async with self._runtime.db.transaction() as tx:
-            yield (
-                tx,
-                await access.open_topic(tx, self._runtime, call.caller, topic, action, context),
-            )
+            opened = await access.open_topic(tx, self._runtime, call.caller, topic, action, context)
+            meter.count_call(self._runtime.metrics, opened.arn, action)
+            yield tx, opened

@@ -13,6 +13,7 @@ from postroom.kit.errors import AlreadyExists, InvalidField, InvalidState, quote
 from postroom.kit.identity import Caller
 from postroom.kit.runtime import Runtime
 from postroom.kit.settings import first_difference
+from postroom.kit.telemetry import meter
 from sns_service import housekeeping, replay, subscription_limits, topic_settings
 from sns_service.store import outboxes, topics
 from sns_service.topic import Topic
@@ -84,6 +85,7 @@ async def delete(tx: Transaction, runtime: Runtime, topic: Topic) -> None:
     if topic.archive_started_at is not None:
         raise InvalidState(f"{topic.name} has an archive, which must be turned off first")
     await topics.mark_deleted(tx, topic.id)
+    tx.after_commit(lambda: meter.retire(runtime.metrics, topic.arn))
     await housekeeping.due_by(tx, runtime, topic.id, runtime.clock.now())
 
 

@@ -13,6 +13,7 @@ from postroom.kit.errors import AlreadyExists, DeletedRecently, InvalidField, Pu
 from postroom.kit.identity import Caller
 from postroom.kit.runtime import Runtime
 from postroom.kit.settings import first_difference
+from postroom.kit.telemetry import meter
 from sqs_service import backlog, dead_letters, queue_settings, retention
 from sqs_service.queue import Queue
 from sqs_service.store import backlogs, messages, moves, queues
@@ -89,6 +90,7 @@ async def purge(tx: Transaction, runtime: Runtime, queue: Queue) -> None:
 
 async def delete(tx: Transaction, runtime: Runtime, queue: Queue) -> None:
     await queues.delete(tx, queue.arn)
+    tx.after_commit(lambda: meter.retire(runtime.metrics, queue.arn))
     await moves.delete(tx, list(await moves.newest_first(tx, queue.arn)))
     await retention.discard_backlog(tx, runtime, queue)
     # Each waiting receive finds the queue gone, and wakes the next as it leaves.

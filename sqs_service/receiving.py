@@ -14,7 +14,7 @@ from postroom.kit.runtime import Runtime
 from postroom.kit.telemetry.conventions import SQS
 from postroom.kit.telemetry.message_spans import MessageSpans
 from postroom.kit.telemetry.tracing import Span
-from sqs_service import access, attempts, backlog, dead_letters, ordering, retention
+from sqs_service import access, attempts, backlog, counting, dead_letters, ordering, retention
 from sqs_service.queue import Queue
 from sqs_service.queue_settings import MAX_VISIBILITY_TIMEOUT, MAX_WAIT
 from sqs_service.receipts import Receipts
@@ -42,6 +42,8 @@ class Demand:
     attempt_id: str | None = None
     # A long poll or a stream counts as one call against a quota, however often it looks.
     has_looked: bool = False
+    # A fault made it come back empty, which its trace should show.
+    has_missed: bool = False
 
 
 def demand_of(request: ReceiveMessagesRequest) -> Demand:
@@ -63,8 +65,13 @@ def demand_of(request: ReceiveMessagesRequest) -> Demand:
 
 
 async def receive(runtime: Runtime, call: Call, demand: Demand) -> ReceiveMessagesResponse:
-    if demand.wait == 0:
-        return await _look(runtime, call, demand)
+    response = await (_look if demand.wait == 0 else _keep_looking)(runtime, call, demand)
+    if not response.messages and demand.max_messages:
+        counting.received_nothing(runtime.metrics, str(access.identify(demand.queue, call.caller)))
+    return response
+
+
+async def _keep_looking(runtime: Runtime, call: Call, demand: Demand) -> ReceiveMessagesResponse:
     started = asyncio.get_running_loop().time()
     with runtime.wakeups.listen(str(access.identify(demand.queue, call.caller))) as listener:
         while True:
@@ -82,9 +89,15 @@ async def _look(runtime: Runtime, call: Call, demand: Demand) -> ReceiveMessages
             queue = await access.open_for_messages(
                 tx, runtime, call.caller, demand.queue, "ReceiveMessage", not demand.has_looked
             )
+            if runtime.faults.on and not demand.has_looked:
+                runtime.faults.throttle(queue.arn, "ReceiveMessage", call.span)
             demand.has_looked = True
             if demand.wait is None:
                 demand.wait = to_seconds(queue.settings.receive_wait)
+            if runtime.faults.on and queue.size and not demand.wait:
+                demand.has_missed = runtime.faults.misses_short_poll(queue.arn, call.span)
+                if demand.has_missed:
+                    return response
             now = runtime.clock.now()
             rows, received_at = await _lease(tx, runtime, spans, call, queue, demand, now)
             if rows:
@@ -93,6 +106,8 @@ async def _look(runtime: Runtime, call: Call, demand: Demand) -> ReceiveMessages
                 await _pass_the_turn(
                     tx, runtime, queue, now, found_nothing=not rows and demand.max_messages > 0
                 )
+    if rows:
+        counting.received(runtime.metrics, queue.arn, rows, response, now)
     return response
 
 

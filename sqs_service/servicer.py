@@ -14,6 +14,8 @@ from postroom.kit.paging import Pager
 from postroom.kit.rpc import Call
 from postroom.kit.runtime import Runtime
 from postroom.kit.scopes import scopes_in
+from postroom.kit.telemetry import meter
+from postroom.kit.telemetry.metrics import OTHERS
 from sqs_service import access, peeking, queues, receiving, redrive, sending, survey, visibility
 from sqs_service.queue import Queue
 from sqs_service.results import check_entries, entry_results, send_results
@@ -70,8 +72,9 @@ class QueueServicer:
     async def receive_messages(
         self, request: api.ReceiveMessagesRequest, call: Call
     ) -> api.ReceiveMessagesResponse:
-        response = await receiving.receive(self._runtime, call, receiving.demand_of(request))
-        if not response.messages:
+        demand = receiving.demand_of(request)
+        response = await receiving.receive(self._runtime, call, demand)
+        if not response.messages and not demand.has_missed:
             call.span.discard()
         return response
 
@@ -85,7 +88,11 @@ class QueueServicer:
     ) -> api.PeekMessagesResponse:
         limit = request.max_messages if request.HasField("max_messages") else 10
         checks.in_range(limit, 1, checks.MAX_BATCH_ENTRIES, "max_messages")
-        async with self._reading(call, request.queue, "ReceiveMessage") as (tx, queue):
+        # AWS has no such call, so this one is not metered.
+        async with self._runtime.db.transaction() as tx:
+            queue = await access.open_queue(
+                tx, self._runtime, call.caller, request.queue, "ReceiveMessage"
+            )
             return api.PeekMessagesResponse(
                 messages=await peeking.peek(tx, self._runtime, queue, limit)
             )
@@ -135,6 +142,7 @@ class QueueServicer:
             queue = await queues.create(
                 tx, self._runtime, call.caller, request.name, request.settings, request.tags
             )
+        meter.count_call(self._runtime.metrics, queue.arn, "CreateQueue")
         return api.CreateQueueResponse(queue=queues.describe(queue))
 
     async def find_queue(self, request: api.FindQueueRequest, call: Call) -> api.FindQueueResponse:
@@ -177,6 +185,7 @@ class QueueServicer:
         async with self._runtime.db.transaction() as tx:
             arns = await queue_store.arns_starting_with(tx, prefix, pager.after, pager.limit)
         arns, token = pager.page(arns, str)
+        meter.count_call(self._runtime.metrics, OTHERS, "ListQueues")
         return api.ListQueuesResponse(queue_arns=arns, next_page_token=token)
 
     async def list_dead_letter_sources(
@@ -273,14 +282,18 @@ class QueueServicer:
         self, call: Call, queue: str, action: str
     ) -> AsyncIterator[tuple[Transaction, Queue]]:
         async with self._runtime.db.transaction() as tx:
-            yield tx, await access.open_queue(tx, self._runtime, call.caller, queue, action)
+            opened = await access.open_queue(tx, self._runtime, call.caller, queue, action)
+            meter.count_call(self._runtime.metrics, opened.arn, action)
+            yield tx, opened
 
     @asynccontextmanager
     async def _changing(
         self, call: Call, queue: str, action: str
     ) -> AsyncIterator[tuple[Transaction, Queue]]:
         async with self._runtime.db.transaction() as tx:
-            yield tx, await access.open_to_change(tx, self._runtime, call.caller, queue, action)
+            opened = await access.open_to_change(tx, self._runtime, call.caller, queue, action)
+            meter.count_call(self._runtime.metrics, opened.arn, action)
+            yield tx, opened
 
     def _pager(
         self, listing: str, request: api.ListQueuesRequest | api.ListDeadLetterSourcesRequest

@@ -10,7 +10,7 @@ from postroom.kit.runtime import Runtime
 from postroom.kit.telemetry.conventions import SQS
 from postroom.kit.telemetry.message_spans import MessageSpans
 from postroom.kit.telemetry.tracing import Span
-from sqs_service import access, backlog
+from sqs_service import access, backlog, counting
 from sqs_service.queue import Queue
 from sqs_service.queue_settings import MAX_VISIBILITY_TIMEOUT
 from sqs_service.receipts import Receipt, Receipts
@@ -27,6 +27,8 @@ async def delete(runtime: Runtime, call: Call, reference: str, handles: Sequence
             queue = await access.open_for_messages(
                 tx, runtime, call.caller, reference, "DeleteMessage"
             )
+            if runtime.faults.on:
+                runtime.faults.throttle(queue.arn, "DeleteMessage", call.span)
             receipts, refusals = _read_handles(runtime, queue, handles)
             if queue.behaviour.fifo:
                 rows = await messages.lock(tx, queue.backlog_id, _row_ids(receipts))
@@ -37,11 +39,11 @@ async def delete(runtime: Runtime, call: Call, reference: str, handles: Sequence
                     ):
                         refusals[index] = _lapsed()
                         del receipts[index]
-            for _, message_id, traceparent in await backlog.remove(
-                tx, runtime, queue, _row_ids(receipts)
-            ):
+            removed = await backlog.remove(tx, runtime, queue, _row_ids(receipts))
+            for _, message_id, traceparent in removed:
                 if traceparent:
                     _trace(spans, call, "delete", queue, message_id, traceparent)
+    counting.deleted(runtime.metrics, queue.arn, len(handles), len(removed))
     return refusals
 
 
@@ -53,6 +55,8 @@ async def change(
             queue = await access.open_for_messages(
                 tx, runtime, call.caller, reference, "ChangeMessageVisibility"
             )
+            if runtime.faults.on:
+                runtime.faults.throttle(queue.arn, "ChangeMessageVisibility", call.span)
             receipts, refusals = _read_handles(
                 runtime, queue, [each.receipt_handle for each in entries]
             )
@@ -80,6 +84,7 @@ async def change(
                 runtime.wake_after_commit(tx, queue.arn, min(changes.values()))
             if group_ids := {rows[row_id].group_id for row_id in changes} - {""}:
                 await backlog.requeue_groups(tx, runtime, queue, group_ids)
+    counting.changed_visibility(runtime.metrics, queue.arn, len(entries))
     return refusals
 
 

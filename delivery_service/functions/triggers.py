@@ -26,6 +26,7 @@ from postroom.kit.errors import InvalidState, PostroomError
 from postroom.kit.identity import checked_caller
 from postroom.kit.runtime import Runtime
 from postroom.kit.telemetry.conventions import SQS
+from postroom.kit.telemetry.logs import about
 from postroom.kit.telemetry.message_spans import MessageSpans
 from postroom.kit.telemetry.tracing import Span
 
@@ -166,7 +167,9 @@ class Trigger:
                     failed = queue_events.failed_ids(result, ids)
             except FunctionFailed as failure:
                 failed, problem = ids, str(failure)
-                logger.warning("%s failed on a batch: %s", self._settings.function, problem)
+                logger.warning(
+                    "%s failed on a batch: %s", self._settings.function, problem, extra=about(lead)
+                )
             for message_id in failed & started.keys():
                 started[message_id].fail("FUNCTION_FAILED", problem)
         return [each for each in batch if each.message_id not in failed]

@@ -1,27 +1,54 @@
-"""What tests and labs can do to a whole server: move its clock, wait for it, and empty it."""
+"""What tests and labs can do to a whole server: move its clock, set faults, and empty it."""
 
-from typing import Self
+from collections import Counter
+from typing import NamedTuple, Self
 
+from google.protobuf.duration_pb2 import Duration
 from opentelemetry.trace import NoOpTracer
 
 from postroom.api.admin.v1 import service_pb2 as admin
+from postroom.api.admin.v1.faults_pb2 import Fault
 from postroom.api.admin.v1.service_pb2_grpc import AdminServiceStub
 from postroom.api.delivery.v1 import service_pb2 as delivery
 from postroom.api.delivery.v1.service_pb2_grpc import DeliveryServiceStub
 from postroom.client.connection import Connection
 from postroom.kit.addresses import Addresses
 from postroom.kit.clock import to_duration, to_seconds
-from postroom.kit.errors import InvalidField
+from postroom.kit.errors import InvalidField, quoted
+from postroom.kit.faults import KINDS, NAMES
 from postroom.kit.identity import Caller
+
+# In the order that messages flow.
+_SERVICES = ("sns", "delivery", "sqs")
+_LONGEST = 10**11
+
+
+class ActiveFault(NamedTuple):
+    name: str
+    rate: float
+    # Empty for all.
+    resource: str
+    seed: int
+    # In seconds, and 0 for a fault that has none.
+    delay: float
+    strikes: int
+
+
+class Reading(NamedTuple):
+    """What AWS would have billed for one action. metrics.proto describes the fields."""
+
+    arn: str
+    action: str
+    requests: int
+    messages: int
+    empty_receives: int
 
 
 class Controls:
     def __init__(self, endpoint: str | Addresses | None = None) -> None:
         addresses = Addresses.find(endpoint)
-        # In the order that messages flow.
         connections = [
-            Connection(addresses, service, Caller(), NoOpTracer())
-            for service in ("sns", "delivery", "sqs")
+            Connection(addresses, service, Caller(), NoOpTracer()) for service in _SERVICES
         ]
         self._services = [(each, AdminServiceStub(each.channel)) for each in connections]
 
@@ -37,19 +64,78 @@ class Controls:
 
     def clock_offset(self) -> float:
         """How many seconds the server's clock is ahead of real time."""
-        return max(
-            to_seconds(connection.call(stub.GetClock, admin.GetClockRequest()).offset)
-            for connection, stub in self._services
-        )
+        return max(self.clock_offsets().values())
+
+    def clock_offsets(self) -> dict[str, float]:
+        """Each service's own offset. They differ only if an advance was cut short."""
+        return {
+            name: round(
+                to_seconds(connection.call(stub.GetClock, admin.GetClockRequest()).offset), 3
+            )
+            for name, (connection, stub) in zip(_SERVICES, self._services, strict=True)
+        }
+
+    def expiring(self, seconds: float) -> admin.CountExpiringResponse:
+        """The queues and topic archives that would lose messages to such an advance."""
+        request = admin.CountExpiringRequest(offset=self._offset_after(seconds))
+        merged = admin.CountExpiringResponse()
+        for connection, stub in reversed(self._services):
+            merged.MergeFrom(connection.call(stub.CountExpiring, request))
+        return merged
 
     def advance(self, seconds: float) -> None:
         """Move every service's clock forward. Delays, timeouts and retries come due at once."""
-        if seconds < 0:
-            raise InvalidField("must not be negative, as the clock only moves forward", "seconds")
-        request = admin.SetClockRequest(offset=to_duration(self.clock_offset() + seconds))
+        request = admin.SetClockRequest(offset=self._offset_after(seconds))
         # Receivers first, so that no message arrives from their future.
         for connection, stub in reversed(self._services):
             connection.call(stub.SetClock, request)
+
+    def faults(self) -> list[ActiveFault]:
+        """The faults that are on, and how often each has struck."""
+        strikes: Counter[ActiveFault] = Counter()
+        for connection, stub in self._services:
+            for each in connection.call(stub.GetFaults, admin.GetFaultsRequest()).faults:
+                delay = to_seconds(each.delay)
+                fault = ActiveFault(NAMES[each.kind], each.rate, each.resource, each.seed, delay, 0)
+                strikes[fault] += each.strikes
+        return sorted(fault._replace(strikes=count) for fault, count in strikes.items())
+
+    def set_fault(
+        self,
+        name: str,
+        rate: float = 1.0,
+        *,
+        resource: str = "",
+        seed: int = 0,
+        delay: float | None = None,
+    ) -> None:
+        """Turn on a fault, such as "duplicate", for a queue, topic or subscription, or for all."""
+        fault = Fault(kind=_kind_of(name), rate=rate, resource=resource, seed=seed)
+        if delay is not None:
+            fault.delay.CopyFrom(_duration_of(delay, "delay"))
+        # This fails if a service is down, before any has changed.
+        self.faults()
+        self._set_faults([fault])
+
+    def clear_faults(self, name: str | None = None, *, resource: str | None = None) -> int:
+        """Turn off every fault, or those of a name or a resource. Gives how many there were."""
+        kinds = KINDS.values() if name is None else [_kind_of(name)]
+        ended = [
+            Fault(kind=KINDS[each.name], resource=each.resource)
+            for each in self.faults()
+            if KINDS[each.name] in kinds and resource in (None, each.resource)
+        ]
+        self._set_faults(ended)
+        return len(ended)
+
+    def meter(self) -> list[Reading]:
+        """The requests that AWS would have billed, by queue or topic and action."""
+        return [
+            Reading(each.arn, each.action, each.requests, each.messages, each.empty_receives)
+            for connection, stub in self._services
+            for page in connection.pages(stub.GetMeter, admin.GetMeterRequest())
+            for each in page.readings
+        ]
 
     def settle(self) -> None:
         """Return once every delivery that is due has been attempted."""
@@ -77,3 +163,29 @@ class Controls:
             connection.call(stub.Reset, admin.ResetRequest())
             # Work that was under way must end before the next service is emptied of its results.
             connection.call(stub.Settle, admin.SettleRequest())
+
+    def _offset_after(self, seconds: float) -> Duration:
+        """From the clock that is furthest ahead, which repairs any service that missed an advance.
+
+        Reading the clocks fails if a service is down, before any has been moved.
+        """
+        if seconds < 0:
+            raise InvalidField("must not be negative, as the clock only moves forward", "seconds")
+        return _duration_of(self.clock_offset() + seconds, "seconds")
+
+    def _set_faults(self, faults: list[Fault]) -> None:
+        for connection, stub in self._services:
+            connection.call(stub.SetFaults, admin.SetFaultsRequest(faults=faults))
+
+
+def _kind_of(name: str) -> Fault.Kind.ValueType:
+    if name not in KINDS:
+        raise InvalidField(f"must be one of {', '.join(KINDS)}, not {quoted(name)}", "name")
+    return KINDS[name]
+
+
+def _duration_of(seconds: float, field: str) -> Duration:
+    """The service knows the real range. This refuses only what a Duration cannot hold."""
+    if not abs(seconds) <= _LONGEST:
+        raise InvalidField(f"is out of range: {seconds:g}", field)
+    return to_duration(seconds)

@@ -23,6 +23,8 @@ class PostroomError(Exception):
 
     reason: ClassVar[str]
     code: ClassVar[grpc.StatusCode]
+    # For a denial, the statement that decided it. This quotes no request, so a span may hold it.
+    rule = ""
 
     def __init_subclass__(cls, code: grpc.StatusCode) -> None:
         cls.reason = re.sub(r"(?<=.)([A-Z])", r"_\1", cls.__name__).upper()
@@ -48,6 +50,8 @@ class PostroomError(Exception):
         info = error_details_pb2.ErrorInfo(domain=_DOMAIN, reason=self.reason)
         if self.field:
             info.metadata["field"] = self.field
+        if self.rule:
+            info.metadata["rule"] = self.rule
         status = status_pb2.Status(code=self.code.value[0], message=str(self))
         status.details.add().Pack(info)
         return ((_DETAILS_KEY, status.SerializeToString()),)
@@ -60,7 +64,9 @@ class PostroomError(Exception):
                 info = error_details_pb2.ErrorInfo.FromString(status.details[0].value)
                 field = info.metadata.get("field", "")
                 problem = status.message.removeprefix(field).lstrip()
-                return _BY_REASON.get(info.reason, Internal)(problem, field)
+                refusal = _BY_REASON.get(info.reason, Internal)(problem, field)
+                refusal.rule = info.metadata.get("rule", "")
+                return refusal
         # No service saw the call: gRPC itself turned it away.
         if error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
             return InvalidField("the request is larger than the 4 MiB allowed")
@@ -107,6 +113,7 @@ class AccessDenied(PostroomError, code=grpc.StatusCode.PERMISSION_DENIED): ...
 class OverLimit(PostroomError, code=grpc.StatusCode.RESOURCE_EXHAUSTED): ...
 class TooManyTags(PostroomError, code=grpc.StatusCode.RESOURCE_EXHAUSTED): ...
 class TooManyFilters(PostroomError, code=grpc.StatusCode.RESOURCE_EXHAUSTED): ...
+class TooManyCodes(PostroomError, code=grpc.StatusCode.RESOURCE_EXHAUSTED): ...
 class Throttled(PostroomError, code=grpc.StatusCode.RESOURCE_EXHAUSTED): ...
 class StorageFull(PostroomError, code=grpc.StatusCode.RESOURCE_EXHAUSTED): ...
 
@@ -116,4 +123,5 @@ class Internal(PostroomError, code=grpc.StatusCode.INTERNAL): ...
 # fmt: on
 
 # The same call may succeed later, so whoever holds a message should keep it and try again.
-TEMPORARY = (Unavailable, StorageFull, Throttled, Internal)
+# Between services, Unauthenticated means that one has the wrong key file, which can be put right.
+TEMPORARY = (Unavailable, StorageFull, Throttled, Internal, Unauthenticated)

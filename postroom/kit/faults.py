@@ -17,6 +17,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from postroom.api.admin.v1.faults_pb2 import Fault
+from postroom.kit import checks
 from postroom.kit.clock import to_duration, to_seconds
 from postroom.kit.errors import InvalidField, OverLimit, Throttled, quoted
 from postroom.kit.telemetry.tracing import Span
@@ -98,8 +99,7 @@ class Faults:
         return [self._armed[key].fault for key in sorted(self._armed)]
 
     def set(self, faults: Sequence[Fault], replace_all: bool) -> None:
-        if len(faults) > _MAX_FAULTS:
-            raise InvalidField(f"must number at most {_MAX_FAULTS}, not {len(faults)}", "faults")
+        checks.in_range(len(faults), 0, checks.MAX_BATCH_ENTRIES, "faults")
         armed = {} if replace_all else dict(self._armed)
         for fault in faults:
             _check(fault)

@@ -6,8 +6,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from postroom_cli.commands.options import Account, Endpoint, Json, Region, caller, text, text_option
-from postroom_cli.failures import Failure
+from postroom_cli.commands.options import (
+    Account,
+    Endpoint,
+    Json,
+    Region,
+    caller,
+    refuse_options_before,
+    text,
+    text_option,
+)
 from postroom_cli.output import counted, note, report
 
 if TYPE_CHECKING:
@@ -36,10 +44,8 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show the mail, texts, push notifications and chat messages that were sent."""
-    if command := context.invoked_subcommand:
-        sources = filter(None, map(context.get_parameter_source, context.params))
-        if any(source.name == "COMMANDLINE" for source in sources):
-            raise Failure(f"put the options after `{command}`")
+    if context.invoked_subcommand:
+        refuse_options_before(context)
         return
     with _open(endpoint, region, account) as inbox:
         if follow:

@@ -4,7 +4,7 @@ import base64
 import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, BadParameter, Context, Option
 
 from postroom.kit.addresses import DEFAULT_ENDPOINT, Addresses
 from postroom.kit.durations import seconds_in
@@ -33,7 +33,7 @@ def _endpoint(value: str) -> str:
     return value
 
 
-def _seconds(value: str) -> int:
+def seconds(value: str) -> int:
     try:
         return seconds_in(value)
     except ValueError as error:
@@ -53,7 +53,7 @@ def text_option(help: str, metavar: str = "TEXT") -> Any:
 
 
 def duration_option(help: str) -> Any:
-    return Option(parser=_seconds, metavar="TIME", help=help)
+    return Option(parser=seconds, metavar="TIME", help=help)
 
 
 def count_option(help: str, *names: str) -> Any:
@@ -107,6 +107,13 @@ AttributeList = Annotated[
 ]
 GroupId = Annotated[str | None, text_option("The FIFO group, or a standard queue's tenant.", "ID")]
 DeduplicationId = Annotated[str | None, text_option("For FIFO: repeats of it are dropped.", "ID")]
+
+
+def refuse_options_before(context: Context) -> None:
+    """A group's own options would be ignored by the command that follows them."""
+    sources = filter(None, map(context.get_parameter_source, context.params))
+    if any(source.name == "COMMANDLINE" for source in sources):
+        raise Failure(f"put the options after `{context.invoked_subcommand}`")
 
 
 def caller(region: str | None, account: str | None) -> "Caller":

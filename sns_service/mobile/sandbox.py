@@ -17,7 +17,7 @@ from postroom.kit.errors import (
     NotFound,
     OptedOut,
     OverLimit,
-    Throttled,
+    TooManyCodes,
     WrongCode,
 )
 from postroom.kit.identity import Caller
@@ -112,7 +112,7 @@ async def _open(tx: Transaction, owner: Caller, number: str) -> SandboxNumber:
 
 async def _check_quotas(tx: Transaction, owner: Caller, entry: SandboxNumber) -> None:
     if entry.codes_that_day > _CODES_PER_DAY:
-        raise Throttled(f"can be sent only {_CODES_PER_DAY} codes in a day", "phone_number")
+        raise TooManyCodes(f"can be sent only {_CODES_PER_DAY} codes in a day", "phone_number")
     if len(await phones.sandbox_numbers(tx, owner, "", _MAX_NUMBERS + 1)) > _MAX_NUMBERS:
         raise OverLimit(f"the sandbox holds at most {_MAX_NUMBERS} numbers")
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import AsyncGenerator, AsyncIterable, Iterable
 from contextlib import aclosing
 from functools import partial
+from time import perf_counter
 from typing import Any, NamedTuple, Protocol
 
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
@@ -15,6 +16,8 @@ from opentelemetry.trace import SpanKind
 from postroom.kit.errors import Internal, InvalidField, PostroomError
 from postroom.kit.identity import Caller
 from postroom.kit.security.authentication import Authenticator
+from postroom.kit.telemetry.logs import about
+from postroom.kit.telemetry.metrics import Histogram
 from postroom.kit.telemetry.tracing import Span, Tracer
 
 logger = logging.getLogger(__name__)
@@ -53,18 +56,21 @@ class Method:
         self.takes_stream: bool = rpc.client_streaming
         self.gives_stream: bool = rpc.server_streaming
         self._span_name = f"{self.service}/{self.name}"
+        self.durations = Histogram()
         self._request_type = GetMessageClass(rpc.input_type)
         self._handler = getattr(servicer, re.sub(r"(?<=.)([A-Z])", r"_\1", self.name).lower())
         self._tracer = tracer
         self._admit = partial(authenticator.admit, f"{rpc.containing_service.name}/{self.name}")
 
     async def unary(self, request: bytes, metadata: Iterable[Any]) -> bytes:
-        call = self._begin(metadata)
+        started, call = perf_counter(), self._begin(metadata)
         with call.span:
             try:
                 response: Message = await self._handler(self._decode(request), call)
             except Exception as error:
-                raise self._refusal(error) from None
+                raise self._refusal(error, call) from None
+            finally:
+                self.durations.record(perf_counter() - started)
         return response.SerializeToString()
 
     async def stream(
@@ -81,7 +87,7 @@ class Method:
                     async for response in responses:
                         yield response.SerializeToString()
             except Exception as error:
-                raise self._refusal(error) from None
+                raise self._refusal(error, call) from None
 
     def _begin(self, metadata: Iterable[Any]) -> Call:
         values = dict(metadata)
@@ -100,10 +106,10 @@ class Method:
                 f"the request is not a valid {self._request_type.__name__}"
             ) from None
 
-    def _refusal(self, error: Exception) -> PostroomError:
+    def _refusal(self, error: Exception, call: Call) -> PostroomError:
         if isinstance(error, PostroomError):
             return error
-        logger.exception("%s failed", self.path)
+        logger.exception("%s failed", self.path, extra=about(call.span))
         return Internal("the service failed unexpectedly; its log has the details")
 
 

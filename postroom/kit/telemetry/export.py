@@ -35,7 +35,7 @@ class Telemetry:
         for noisy in ("opentelemetry.exporter", "opentelemetry.sdk._shared_internal"):
             logging.getLogger(noisy).setLevel(logging.CRITICAL)
         destinations = [_Destination(addresses.console_url, _ConsoleExporter(addresses))]
-        if collector := _otlp_setting("ENDPOINT"):
+        if collector := otlp_setting("TRACES", "ENDPOINT"):
             destinations.append(_Destination(collector.rpartition("@")[2], _collector_exporter()))
         if os.environ.get("OTEL_TRACES_EXPORTER") == "none":
             destinations = []
@@ -118,24 +118,27 @@ class _ConsoleExporter(SpanExporter):
         return SpanExportResult.SUCCESS
 
 
-def _otlp_setting(name: str) -> str | None:
-    return os.environ.get(f"OTEL_EXPORTER_OTLP_TRACES_{name}") or os.environ.get(
+def otlp_setting(signal: str, name: str) -> str | None:
+    return os.environ.get(f"OTEL_EXPORTER_OTLP_{signal}_{name}") or os.environ.get(
         f"OTEL_EXPORTER_OTLP_{name}"
     )
 
 
+def otlp_protocol(signal: str) -> str:
+    protocol = otlp_setting(signal, "PROTOCOL") or "http/protobuf"
+    if protocol not in ("http/protobuf", "grpc"):
+        raise StartupError(
+            f"OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf or grpc, not {protocol!r}."
+        )
+    return protocol
+
+
 def _collector_exporter() -> SpanExporter:
     """Imported only when a collector is named, to keep the usual start quick."""
-    match _otlp_setting("PROTOCOL") or "http/protobuf":
-        case "grpc":
-            from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as over_grpc
+    if otlp_protocol("TRACES") == "grpc":
+        from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as over_grpc
 
-            return over_grpc.OTLPSpanExporter()
-        case "http/protobuf":
-            from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
+        return over_grpc.OTLPSpanExporter()
+    from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
 
-            return over_http.OTLPSpanExporter()
-        case other:
-            raise StartupError(
-                f"OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf or grpc, not {other!r}."
-            )
+    return over_http.OTLPSpanExporter()

@@ -1,6 +1,6 @@
 """The request meter: what AWS would have billed, counted in requests and not in money."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
 from postroom.api.admin.v1.metrics_pb2 import MeterReading
@@ -25,12 +25,10 @@ def calls_for(entries: int) -> int:
     return (entries + _BATCH_ENTRIES - 1) // _BATCH_ENTRIES or 1
 
 
-def requests_for(entries: int, size_at_most: int, contents: Iterable[_Content]) -> int:
-    """Each 64 KiB is a request. `size_at_most` spares small messages the cost of measuring."""
-    if size_at_most <= CHUNK_BYTES:
-        return calls_for(entries)
-    size = sum(size_of(each.body, each.attributes) for each in contents)
-    return max(calls_for(entries), (size + CHUNK_BYTES - 1) // CHUNK_BYTES)
+def requests_for(batch: Sequence[_Content]) -> int:
+    """Each 64 KiB is a request. Measuring takes time, so a batch known to be small skips this."""
+    size = sum(size_of(each.body, each.attributes) for each in batch)
+    return max(calls_for(len(batch)), (size + CHUNK_BYTES - 1) // CHUNK_BYTES)
 
 
 def count_call(metrics: Metrics, arn: str, action: str) -> None:

@@ -1,7 +1,7 @@
 """What a service counts, in plain integers.
 
 One call to an OpenTelemetry instrument costs several microseconds, which a send cannot spare. So
-the services add to these, and metrics_export.py has the SDK observe them now and then.
+the services add to these, and metrics_export.py hands them to the SDK now and then.
 """
 
 import time

@@ -90,6 +90,7 @@ class TopicMetrics(_message.Message):
     PUBLISHED_FIELD_NUMBER: _builtins.int
     IN_OUTBOX_FIELD_NUMBER: _builtins.int
     arn: _builtins.str
+    """Empty for texts and push notifications that were published straight to a phone."""
     published: _builtins.int
     """A counter of messages."""
     in_outbox: _builtins.int

@@ -74,9 +74,13 @@ class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReas
     ERROR_REASON_TOO_MANY_FILTERS: _ErrorReason.ValueType  # 52
     """RESOURCE_EXHAUSTED. With --strict, a topic or account has too many filter policies."""
     ERROR_REASON_THROTTLED: _ErrorReason.ValueType  # 53
-    """RESOURCE_EXHAUSTED. With --strict, calls came faster than AWS's quota. Retry with backoff."""
+    """RESOURCE_EXHAUSTED. Calls came faster than AWS's quota, with --strict, or the throttle fault
+    is on. Retry with backoff.
+    """
     ERROR_REASON_STORAGE_FULL: _ErrorReason.ValueType  # 54
     """RESOURCE_EXHAUSTED. The disk is full. Nothing was stored; retry once there is room."""
+    ERROR_REASON_TOO_MANY_CODES: _ErrorReason.ValueType  # 55
+    """RESOURCE_EXHAUSTED. A sandbox phone number has been sent all its codes for the day."""
     ERROR_REASON_UNAVAILABLE: _ErrorReason.ValueType  # 60
     """UNAVAILABLE. A service or its database cannot be reached. Retry with backoff."""
     ERROR_REASON_UNSUPPORTED: _ErrorReason.ValueType  # 61
@@ -146,9 +150,13 @@ ERROR_REASON_TOO_MANY_TAGS: ErrorReason.ValueType  # 51
 ERROR_REASON_TOO_MANY_FILTERS: ErrorReason.ValueType  # 52
 """RESOURCE_EXHAUSTED. With --strict, a topic or account has too many filter policies."""
 ERROR_REASON_THROTTLED: ErrorReason.ValueType  # 53
-"""RESOURCE_EXHAUSTED. With --strict, calls came faster than AWS's quota. Retry with backoff."""
+"""RESOURCE_EXHAUSTED. Calls came faster than AWS's quota, with --strict, or the throttle fault
+is on. Retry with backoff.
+"""
 ERROR_REASON_STORAGE_FULL: ErrorReason.ValueType  # 54
 """RESOURCE_EXHAUSTED. The disk is full. Nothing was stored; retry once there is room."""
+ERROR_REASON_TOO_MANY_CODES: ErrorReason.ValueType  # 55
+"""RESOURCE_EXHAUSTED. A sandbox phone number has been sent all its codes for the day."""
 ERROR_REASON_UNAVAILABLE: ErrorReason.ValueType  # 60
 """UNAVAILABLE. A service or its database cannot be reached. Retry with backoff."""
 ERROR_REASON_UNSUPPORTED: ErrorReason.ValueType  # 61

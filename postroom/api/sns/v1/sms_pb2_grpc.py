@@ -154,7 +154,8 @@ class SmsServiceServicer:
     def AddSandboxNumber(self, request, context):
         """Texts the number a code that lasts 15 minutes, in place of any earlier one. A number that has
         opted out gives OPTED_OUT, and one that is verified gives INVALID_STATE. With --strict, an
-        eleventh number gives OVER_LIMIT, and a sixth code for one number in a day gives THROTTLED.
+        eleventh number gives OVER_LIMIT, and a sixth code for one number in a day gives
+        TOO_MANY_CODES.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

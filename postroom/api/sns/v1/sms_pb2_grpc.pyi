@@ -56,7 +56,8 @@ class SmsServiceStub:
     AddSandboxNumber: _grpc.UnaryUnaryMultiCallable[_sms_pb2.AddSandboxNumberRequest, _sms_pb2.AddSandboxNumberResponse]
     """Texts the number a code that lasts 15 minutes, in place of any earlier one. A number that has
     opted out gives OPTED_OUT, and one that is verified gives INVALID_STATE. With --strict, an
-    eleventh number gives OVER_LIMIT, and a sixth code for one number in a day gives THROTTLED.
+    eleventh number gives OVER_LIMIT, and a sixth code for one number in a day gives
+    TOO_MANY_CODES.
     """
     VerifySandboxNumber: _grpc.UnaryUnaryMultiCallable[_sms_pb2.VerifySandboxNumberRequest, _sms_pb2.VerifySandboxNumberResponse]
     """Gives WRONG_CODE, or NOT_FOUND for a number that was never added."""
@@ -93,7 +94,8 @@ class SmsServiceAsyncStub(SmsServiceStub):
     AddSandboxNumber: _aio.UnaryUnaryMultiCallable[_sms_pb2.AddSandboxNumberRequest, _sms_pb2.AddSandboxNumberResponse]  # type: ignore[assignment]
     """Texts the number a code that lasts 15 minutes, in place of any earlier one. A number that has
     opted out gives OPTED_OUT, and one that is verified gives INVALID_STATE. With --strict, an
-    eleventh number gives OVER_LIMIT, and a sixth code for one number in a day gives THROTTLED.
+    eleventh number gives OVER_LIMIT, and a sixth code for one number in a day gives
+    TOO_MANY_CODES.
     """
     VerifySandboxNumber: _aio.UnaryUnaryMultiCallable[_sms_pb2.VerifySandboxNumberRequest, _sms_pb2.VerifySandboxNumberResponse]  # type: ignore[assignment]
     """Gives WRONG_CODE, or NOT_FOUND for a number that was never added."""
@@ -175,7 +177,8 @@ class SmsServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_sms_pb2.AddSandboxNumberResponse, _abc.Awaitable[_sms_pb2.AddSandboxNumberResponse]]:
         """Texts the number a code that lasts 15 minutes, in place of any earlier one. A number that has
         opted out gives OPTED_OUT, and one that is verified gives INVALID_STATE. With --strict, an
-        eleventh number gives OVER_LIMIT, and a sixth code for one number in a day gives THROTTLED.
+        eleventh number gives OVER_LIMIT, and a sixth code for one number in a day gives
+        TOO_MANY_CODES.
         """
 
     @_abc_1.abstractmethod

@@ -1,0 +1,79 @@
+"""GET /metrics: every service's metrics in Prometheus's text format, gathered over gRPC."""
+
+import asyncio
+from collections.abc import Iterator
+from itertools import accumulate
+
+import grpc
+from starlette.requests import Request
+from starlette.responses import Response
+
+from postroom.api.admin.v1.metrics_pb2 import Histogram
+from postroom.api.admin.v1.service_pb2_grpc import AdminServiceStub
+from postroom.kit.process import Process
+from postroom.kit.telemetry.metrics_catalog import Metric, Point, gather, snapshot_of
+
+_SERVICES = ("sns", "delivery", "sqs")
+# Half of the time that Prometheus waits, so that one hung service does not cost the whole page.
+_PATIENCE = 5
+_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
+_UP = Metric(
+    "postroom.up", "gauge", "", "1 if the service answered, and 0 if its metrics are missing."
+)
+
+
+class PrometheusPage:
+    def __init__(self, process: Process) -> None:
+        self._process = process
+
+    async def answer(self, request: Request) -> Response:
+        merged: dict[Metric, list[str]] = {}
+        for lines_by_metric in await asyncio.gather(*map(self._read, _SERVICES)):
+            for metric, lines in lines_by_metric.items():
+                merged.setdefault(metric, _heading(metric)).extend(lines)
+        text = "".join(["".join(lines) for lines in merged.values()])
+        return Response(text, media_type="text/plain; version=0.0.4; charset=utf-8")
+
+    async def _read(self, service: str) -> dict[Metric, list[str]]:
+        stub = AdminServiceStub(self._process.channel(service))
+        try:
+            async with asyncio.timeout(_PATIENCE):
+                pages = await gather(stub.GetMetrics, stub.GetMeter)
+        except (grpc.RpcError, TimeoutError):
+            return _lines(service, {_UP: [Point({}, 0)]})
+        # The queue service may share this event loop, and must not wait for 100,000 lines.
+        return await asyncio.to_thread(
+            lambda: _lines(service, {_UP: [Point({}, 1)], **snapshot_of(*pages).points})
+        )
+
+
+def _name_of(metric: Metric) -> str:
+    """As OpenTelemetry's own Prometheus exporters spell it."""
+    unit = "_seconds" if metric.unit == "s" else ""
+    return metric.name.replace(".", "_") + unit + ("_total" if metric.kind == "counter" else "")
+
+
+def _heading(metric: Metric) -> list[str]:
+    name = _name_of(metric)
+    return [f"# HELP {name} {metric.description}\n", f"# TYPE {name} {metric.kind}\n"]
+
+
+def _lines(service: str, points: dict[Metric, list[Point]]) -> dict[Metric, list[str]]:
+    return {
+        metric: [line for point in its for line in _samples(_name_of(metric), service, point)]
+        for metric, its in points.items()
+    }
+
+
+def _samples(name: str, service: str, point: Point) -> Iterator[str]:
+    attributes, value = {"service.name": f"postroom-{service}", **point.attributes}, point.value
+    labels = ",".join(
+        f'{key.replace(".", "_")}="{text.translate(_ESCAPES)}"' for key, text in attributes.items()
+    )
+    if not isinstance(value, Histogram):
+        yield f"{name}{{{labels}}} {value}\n"
+        return
+    for bound, count in zip([*value.bounds, "+Inf"], accumulate(value.counts), strict=True):
+        yield f'{name}_bucket{{{labels},le="{bound}"}} {count}\n'
+    yield f"{name}_sum{{{labels}}} {value.total_seconds}\n"
+    yield f"{name}_count{{{labels}}} {sum(value.counts)}\n"

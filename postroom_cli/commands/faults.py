@@ -1,0 +1,116 @@
+"""`postroom faults`: make what AWS does rarely happen often."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from postroom_cli.commands.options import (
+    Endpoint,
+    Json,
+    count_option,
+    duration_option,
+    refuse_options_before,
+    text_option,
+)
+from postroom_cli.failures import Failure
+from postroom_cli.output import report, table
+
+if TYPE_CHECKING:
+    from postroom.client.controls import Controls
+
+app = typer.Typer()
+
+
+class Name(StrEnum):
+    duplicate = "duplicate"
+    reorder = "reorder"
+    missed_poll = "missed-poll"
+    slow_destination = "slow-destination"
+    failing_destination = "failing-destination"
+    throttle = "throttle"
+
+
+_EFFECTS = {
+    Name.duplicate: "a standard queue delivers a message twice",
+    Name.reorder: "a standard queue holds a message back, and others overtake it",
+    Name.missed_poll: "a short poll gives nothing, though there are messages",
+    Name.slow_destination: "a delivery to a subscriber takes longer",
+    Name.failing_destination: "a delivery to a subscriber fails, and is retried",
+    Name.throttle: "a call is refused with AWS's throttling error",
+}
+
+Resource = Annotated[
+    str | None, text_option("A queue's or topic's name or ARN, or a subscription's ARN.", "NAME")
+]
+
+
+@app.callback(invoke_without_command=True)
+def show(context: typer.Context, endpoint: Endpoint = None, as_json: Json = False) -> None:
+    """List the faults, or turn them on and off."""
+    if context.invoked_subcommand:
+        refuse_options_before(context)
+        return
+    from postroom.client.controls import Controls
+
+    with Controls(endpoint) as controls:
+        _report(controls, as_json, with_those_off=True)
+
+
+@app.command("set")
+def set_fault(
+    name: Annotated[Name, Argument(metavar="FAULT", help=", ".join(Name))],
+    rate: Annotated[float, Option(help="The share of its chances at which it strikes.")] = 1.0,
+    resource: Resource = None,
+    seed: Annotated[int, count_option("The same seed and calls give the same strikes.")] = 0,
+    delay: Annotated[
+        int | None, duration_option("For reorder and slow-destination: up to 30s, 2s by default.")
+    ] = None,
+    endpoint: Endpoint = None,
+    as_json: Json = False,
+) -> None:
+    """Turn a fault on, everywhere or for one resource, until the server restarts."""
+    from postroom.client.controls import Controls
+
+    with Controls(endpoint) as controls:
+        controls.set_fault(name, rate, resource=resource or "", seed=seed, delay=delay)
+        _report(controls, as_json)
+
+
+@app.command()
+def clear(
+    name: Annotated[Name | None, Argument(metavar="[FAULT]", help="Without one, all.")] = None,
+    resource: Resource = None,
+    endpoint: Endpoint = None,
+    as_json: Json = False,
+) -> None:
+    """Turn faults off."""
+    from postroom.client.controls import Controls
+
+    with Controls(endpoint) as controls:
+        if not controls.clear_faults(name, resource=resource) and resource is not None:
+            raise Failure(f"no such fault is on for {resource!r}. `postroom faults` lists them")
+        _report(controls, as_json)
+
+
+def _report(controls: "Controls", as_json: bool, with_those_off: bool = False) -> None:
+    faults, rows = controls.faults(), []
+    for name, effect in _EFFECTS.items():
+        on: list[tuple[object, ...]] = [
+            (
+                name,
+                f"{each.rate:g}",
+                each.resource or "(all)",
+                each.seed,
+                f"{each.delay:g}s" if each.delay else "",
+                each.strikes,
+                effect,
+            )
+            for each in faults
+            if each.name == name
+        ]
+        rows += on or ([(name, "off", "", "", "", "", effect)] if with_those_off else [])
+    headings = ("FAULT", "RATE", "RESOURCE", "SEED", "DELAY", "STRIKES", "EFFECT")
+    lines = table(headings, rows) if rows else ["No fault is on."]
+    report(as_json, {"faults": [each._asdict() for each in faults]}, lines)
