@@ -14,8 +14,8 @@ _LOOPBACK_HOST = re.compile(rb"(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]+)
 
 def may_be_from_a_page(request: Request) -> bool:
     headers = request.headers
-    # "none" is an address that the user typed.
-    if b"origin" in headers or headers.get(b"sec-fetch-site", b"none") != b"none":
+    # Even a Sec-Fetch-Site of "none", for an address that the user typed: a site may redirect it.
+    if b"origin" in headers or b"sec-fetch-site" in headers:
         return True
     # Browsers put Origin on every POST. A GET gets Sec-Fetch-Site only if its host is loopback.
     return request.method != b"POST" and not _LOOPBACK_HOST.fullmatch(

@@ -6,12 +6,13 @@ from functools import lru_cache
 from gateway_service import browsers, signatures
 from gateway_service.errors import AwsError
 from gateway_service.http import Request
-from postroom.kit.errors import AccessDenied
+from postroom.kit.errors import AccessDenied, InvalidField
 from postroom.kit.identity import ACCOUNT, DEFAULT_ACCOUNT, DEFAULT_REGION, Caller, checked_caller
 from postroom.kit.security.principals import Principal
 
 # These arrive as links in messages. The token or the subscription's id is the permission.
 LINK_ACTIONS = ("ConfirmSubscription", "Unsubscribe")
+_MAX_SCOPE = 1024
 
 
 def scope_in(authorization: str) -> str:
@@ -31,7 +32,7 @@ class Door:
         if not self._principals:
             return None
         scope = signatures.verified_scope(request, self._principals)
-        if scope is None and (request.method != b"GET" or request.header(b"x-amz-target")):
+        if scope is None and not _may_be_a_link(request):
             raise _unsigned()
         return scope
 
@@ -55,6 +56,8 @@ class Door:
         return self._caller_of(claimed, request.client_ip), bool(claimed)
 
     def _look_up(self, scope: str, client_ip: str) -> Caller:
+        if len(scope) > _MAX_SCOPE:
+            raise InvalidField(f"a credential may be {_MAX_SCOPE} characters at most")
         parts = scope.rsplit("/", 4)
         key, region = (parts[0], parts[2]) if len(parts) == 5 else (scope, "")
         # On an open server a twelve-digit key is taken as the account, so labs can play several.
@@ -63,6 +66,12 @@ class Door:
         if self._principals:
             caller = replace(self._principals[key].caller, region=caller.region)
         return replace(caller, source_ip=client_ip)
+
+
+def _may_be_a_link(request: Request) -> bool:
+    if request.method != b"GET" or request.body or request.header(b"x-amz-target"):
+        return False
+    return any(f"Action={action}".encode() in request.query for action in LINK_ACTIONS)
 
 
 def _unsigned() -> AwsError:

@@ -14,6 +14,7 @@ from postroom.kit.process import Process
 
 _PATIENCE = 2
 _MAKING_A_KEY = 30
+_OK, _SILENT = "ok", "not answering"
 
 
 class Pages:
@@ -31,27 +32,28 @@ class Pages:
         return None
 
     async def _health(self) -> Response:
-        checks = {name: self._answers(name) for name in self._admins}
-        checks["console"] = asyncio.to_thread(self._console_answers)
-        answers = dict(zip(checks, await asyncio.gather(*checks.values()), strict=True))
-        lines = [f"{name}: {'ok' if ok else 'not answering'}\n" for name, ok in answers.items()]
-        return text_response(200 if all(answers.values()) else 503, "".join(lines))
+        checks = {name: self._state_of(name) for name in self._admins}
+        checks["console"] = asyncio.to_thread(self._state_of_console)
+        states = dict(zip(checks, await asyncio.gather(*checks.values()), strict=True))
+        lines = [f"{name}: {state}\n" for name, state in states.items()]
+        return text_response(200 if set(states.values()) == {_OK} else 503, "".join(lines))
 
-    async def _answers(self, service: str) -> bool:
+    async def _state_of(self, service: str) -> str:
         try:
             await self._admins[service].GetClock(GetClockRequest(), timeout=_PATIENCE)
-        except grpc.RpcError:
-            return False
-        return True
+        except grpc.RpcError as error:
+            is_refused = error.code() == grpc.StatusCode.UNAUTHENTICATED
+            return f"{_SILENT} ({error.details()})" if is_refused else _SILENT
+        return _OK
 
-    def _console_answers(self) -> bool:
+    def _state_of_console(self) -> str:
         try:
             status, _ = fetching.fetch(
                 self._backends.options.addresses, "console", "/healthz", _PATIENCE
             )
         except fetching.FAILURES:
-            return False
-        return status == 200
+            return _SILENT
+        return _OK if status == 200 else _SILENT
 
     async def _certificate(self, file_name: str) -> Response:
         try:

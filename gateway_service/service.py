@@ -7,11 +7,12 @@ from contextlib import asynccontextmanager
 
 from gateway_service.app import Gateway
 from gateway_service.connection import Connection
+from postroom.kit.capacity import Capacity
 from postroom.kit.process import Process
 from postroom.kit.security import tls
 
-# For a connection to begin its next request, and for a request to arrive in full. It is longer
-# than the minute for which SDKs keep an idle connection, so that the client closes first.
+# For a connection to begin its next request, for that to arrive in full, and for a reply to be
+# read. It is longer than the minute for which SDKs keep an idle connection, so they close first.
 PATIENCE = 75.0
 _GRACE_AT_STOP = 3.0
 
@@ -20,8 +21,9 @@ _GRACE_AT_STOP = 3.0
 async def serve(process: Process) -> AsyncIterator[None]:
     gateway, options = Gateway(process), process.options
     connections: set[Connection] = set()
+    capacity = Capacity()
     server = await asyncio.get_running_loop().create_server(
-        lambda: Connection(gateway.answer, connections),
+        lambda: Connection(gateway.answer, connections, capacity),
         options.host,
         options.port_of("gateway"),
         backlog=4096,
@@ -47,5 +49,5 @@ async def _close_quiet_connections(connections: set[Connection]) -> None:
     while True:
         await asyncio.sleep(PATIENCE / 10)
         for connection in list(connections):
-            if not connection.answering and time.monotonic() - connection.quiet_since > PATIENCE:
-                connection.end()
+            if time.monotonic() - connection.quiet_since > PATIENCE:
+                connection.expire()

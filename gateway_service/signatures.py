@@ -12,6 +12,7 @@ from urllib.parse import parse_qsl, quote
 
 from gateway_service.errors import AwsError
 from gateway_service.http import Request
+from gateway_service.wire.forms import MAX_PARAMETERS
 from postroom.kit.clock import DAY, MINUTE
 from postroom.kit.security.principals import Principal
 
@@ -19,10 +20,9 @@ _ALGORITHM = "AWS4-HMAC-SHA256"
 _HEADER = re.compile(
     rf"{_ALGORITHM} +Credential=([^, ]+), *SignedHeaders=([^, ]+), *Signature=(\w+)"
 )
-_SCOPE = re.compile(r"([^/]+)/([0-9]{8})/([^/]+)/([^/]+)/aws4_request")
+_SCOPE = re.compile(r"([^/]{1,128})/([0-9]{8})/([^/]{1,64})/([^/]{1,64})/aws4_request")
 _CLOCK_SKEW = 15 * MINUTE
 _LONGEST_PRESIGNING = 7 * DAY
-_MAX_QUERY_PARAMETERS = 32_000
 
 
 class _Claim(NamedTuple):
@@ -41,10 +41,10 @@ def verified_scope(request: Request, principals: Mapping[str, Principal]) -> str
             request.query.decode("latin-1"),
             True,
             encoding="latin-1",
-            max_num_fields=_MAX_QUERY_PARAMETERS,
+            max_num_fields=MAX_PARAMETERS,
         )
     except ValueError:
-        raise _incomplete("the URL has too many parameters") from None
+        raise _incomplete(f"a request may have {MAX_PARAMETERS} parameters at most") from None
     claim = _claim_in(request, dict(query))
     if claim is None:
         return None
@@ -109,6 +109,9 @@ def _check_time(claim: _Claim, date: str) -> None:
 
 def _canonical(request: Request, query: list[tuple[str, str]], signed_headers: str) -> bytes:
     names = signed_headers.split(";")
+    # A long header that was named many times would fill the memory.
+    if len(set(names)) < len(names):
+        raise _incomplete("SignedHeaders names a header twice")
     # Otherwise a captured request could be sent to another server, or as another action.
     for needed in ("host", "x-amz-target"):
         if needed.encode() in request.headers and needed not in names:

@@ -15,7 +15,7 @@ from sqs_service.queue import Queue
 from sqs_service.store import backlogs, queues
 
 _FIFO_CALLS_PER_SECOND = 300
-_NAME_OR_ARN = re.compile(r"(?:arn:aws:sqs:([\w-]+):([0-9]{12}):)?([\w.-]{1,80})", re.ASCII)
+_NAME_OR_ARN = re.compile(r"(?:arn:aws:sqs:([\w-]{1,64}):([0-9]{12}):)?([\w.-]{1,80})", re.ASCII)
 
 
 @lru_cache(maxsize=1024)

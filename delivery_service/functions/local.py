@@ -156,10 +156,12 @@ class _Worker:
 
 def _environment(name: str, settings: FunctionSettings, options: Options) -> dict[str, str]:
     """An AWS SDK in the function reaches this server, and never the operator's real account."""
+    ca_file = options.addresses.environment["POSTROOM_CA_FILE"]
     return {
         **{key: value for key, value in os.environ.items() if not key.startswith("AWS_")},
         "POSTROOM_ENDPOINT": options.addresses.endpoint,
         "AWS_ENDPOINT_URL": options.addresses.endpoint,
+        **({"POSTROOM_CA_FILE": ca_file, "AWS_CA_BUNDLE": ca_file} if ca_file else {}),
         "AWS_ACCESS_KEY_ID": "test",
         "AWS_SECRET_ACCESS_KEY": "test",
         "AWS_EC2_METADATA_DISABLED": "true",

@@ -22,7 +22,7 @@ Shape = TypeVar("Shape")
 Node = str | dict[str, Any]
 
 # Ten messages with a thousand attributes each, at three parameters to an attribute, fit.
-_MAX_PARAMETERS = 32_000
+MAX_PARAMETERS = 32_000
 _MAX_DEPTH = 12
 _BROKEN_ESCAPE = re.compile(rb"%(?![0-9A-Fa-f]{2})")
 _INDEX = re.compile(r"[0-9]{1,9}")
@@ -30,6 +30,8 @@ _INTEGER = re.compile(r"-?[0-9]+")
 
 
 def parse(encoded: bytes) -> dict[str, str]:
+    if encoded.count(b"&") > MAX_PARAMETERS:
+        raise InvalidField(f"a request may have {MAX_PARAMETERS} parameters at most")
     try:
         if _BROKEN_ESCAPE.search(encoded):
             raise ValueError("a % is not followed by two hexadecimal digits")
@@ -37,7 +39,6 @@ def parse(encoded: bytes) -> dict[str, str]:
             encoded.decode(),
             keep_blank_values=True,
             errors="strict",
-            max_num_fields=_MAX_PARAMETERS,
         )
     except ValueError as error:
         raise AwsError(

@@ -8,7 +8,7 @@ import grpc
 from opentelemetry.trace import Tracer
 
 from postroom.client.tracing import current_trace_metadata
-from postroom.kit.addresses import Addresses
+from postroom.kit.addresses import Addresses, why_no_answer
 from postroom.kit.errors import PostroomError, Unavailable
 from postroom.kit.identity import Caller
 from postroom.kit.rpc.channels import bearer, open_channel
@@ -25,7 +25,7 @@ class Connection:
         self.channel = open_channel(addresses, service)
         self.tracer = tracer
         self._address = addresses.by_service[service]
-        self._identity = caller.metadata + bearer(addresses.token)
+        self.identity = caller.metadata + bearer(addresses.token)
 
     def call(
         self, method: "grpc.UnaryUnaryMultiCallable[Request, Response]", request: Request
@@ -72,7 +72,7 @@ class Connection:
             return call.result()
 
     def _options(self) -> dict[str, Any]:
-        return {"timeout": _DEADLINE, "metadata": self._identity + current_trace_metadata()}
+        return {"timeout": _DEADLINE, "metadata": self.identity + current_trace_metadata()}
 
     @contextmanager
     def _refusals(self) -> Iterator[None]:
@@ -82,9 +82,6 @@ class Connection:
             refusal = PostroomError.from_rpc(error)
             # A refusal without trailers comes from gRPC itself: no service saw the call through.
             if error.code() == grpc.StatusCode.UNAVAILABLE and not error.trailing_metadata():
-                refusal = Unavailable(
-                    f"Postroom does not answer at {self._address}. Start it with `postroom up`, "
-                    "or set POSTROOM_ENDPOINT to where it runs."
-                )
+                refusal = Unavailable(why_no_answer(self._address, error.details() or ""))
                 refusal.add_note(f"gRPC says: {error.details()}")
             raise refusal from None

@@ -14,6 +14,19 @@ def host_and_port(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
+def why_no_answer(address: str, cause: str) -> str:
+    """What to tell someone who could not connect. `cause` is in gRPC's or OpenSSL's words."""
+    if "CERTIFICATE_VERIFY_FAILED" in cause:
+        return (
+            f"the certificate at {address} is not trusted. Set POSTROOM_CA_FILE to its ca.pem, "
+            "and use a host name that it was made for."
+        )
+    return (
+        f"Postroom does not answer at {address}. Start it with `postroom up`, "
+        "or set POSTROOM_ENDPOINT to where it runs, with https:// if it serves TLS."
+    )
+
+
 @dataclass(frozen=True)
 class Addresses:
     # The "host:port" of each service.

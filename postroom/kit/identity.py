@@ -42,6 +42,7 @@ class Caller:
     @cached_property
     def metadata(self) -> Metadata:
         pairs = (
+            # Left out by default, so that a token of any account can speak for itself.
             ("postroom-account", "" if self.account == DEFAULT_ACCOUNT else self.account),
             ("postroom-region", self.region),
             ("postroom-service", self.service),

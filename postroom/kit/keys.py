@@ -16,7 +16,7 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from postroom.kit.errors import StartupError
+from postroom.kit.errors import StartupError, Unavailable
 
 _SECRET_BYTES = 32
 _FINGERPRINT_BYTES = 6
@@ -55,7 +55,10 @@ class Keys:
         return (newest + _derive(self._secrets[newest], b"name" + name.encode()))[:_KEY_ID_BYTES]
 
     def _make_cipher(self, key_id: bytes) -> AESGCM:
-        return AESGCM(_derive(self._secrets[key_id[:_FINGERPRINT_BYTES]], b"seal" + key_id))
+        secret = self._secrets.get(key_id[:_FINGERPRINT_BYTES])
+        if secret is None:
+            raise Unavailable("another replica has sealed this with a newer key: restart this one")
+        return AESGCM(_derive(secret, b"seal" + key_id))
 
     def seal(self, plain: bytes, key_name: str = "") -> bytes:
         """Encrypt with a named key. The result is the key's id, a nonce and the ciphertext."""

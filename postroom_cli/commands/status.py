@@ -2,7 +2,7 @@
 
 import re
 
-from postroom.kit.addresses import Addresses
+from postroom.kit.addresses import Addresses, why_no_answer
 from postroom_cli.commands.options import Account, Endpoint, Json, Region, caller, connect
 from postroom_cli.commands.resources import Kind, describe_all
 from postroom_cli.failures import Failure
@@ -19,7 +19,7 @@ def status(
 
     addresses, who = Addresses.find(endpoint), caller(region, account)
     services = _health(addresses)
-    if silent := [name for name, answers in services.items() if not answers]:
+    if silent := [name + why for name, (answers, why) in services.items() if not answers]:
         raise Failure(
             f"Postroom is on {addresses.endpoint}, but gets no answer from: {', '.join(silent)}"
         )
@@ -50,20 +50,17 @@ def status(
     report(as_json, result, lines)
 
 
-def _health(addresses: Addresses) -> dict[str, bool]:
-    """Whether each service answers the gateway."""
+def _health(addresses: Addresses) -> dict[str, tuple[bool, str]]:
+    """Whether each service answers the gateway, and any reason given."""
     from postroom.kit import fetching
 
     try:
         page = fetching.fetch(addresses, "gateway", "/healthz", _PATIENCE)[1].decode(
             errors="replace"
         )
-    except (*fetching.FAILURES, UnicodeError):
-        raise Failure(
-            f"Postroom does not answer at {addresses.endpoint}. Start it with `postroom up`, "
-            "or set POSTROOM_ENDPOINT to where it runs."
-        ) from None
-    states = re.findall(r"^(\w+): (ok|not answering)$", page, re.MULTILINE)
+    except (*fetching.FAILURES, UnicodeError) as error:
+        raise Failure(why_no_answer(addresses.endpoint, str(error))) from None
+    states = re.findall(r"^(\w+): (ok|not answering)(.*)$", page, re.MULTILINE)
     if not states:
         raise Failure(f"what answers at {addresses.endpoint} is not Postroom's AWS endpoint")
-    return {name: state == "ok" for name, state in states}
+    return {name: (state == "ok", why) for name, state, why in states}

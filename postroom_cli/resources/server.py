@@ -39,6 +39,8 @@ class Server:
         if (package, caller) not in self._open:
             service, make_stub = self._services[package]
             connection = Connection(self._addresses, service, caller, NoOpTracer())
+            # Even the default, or another account's token would put the resources in its own.
+            connection.identity += (("postroom-account", caller.account),)
             self._open[package, caller] = connection, make_stub(connection.channel)
         connection, stub = self._open[package, caller]
         return connection, getattr(stub, name.removesuffix("Request"))

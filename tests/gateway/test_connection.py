@@ -112,4 +112,4 @@ async def test_a_connection_that_never_finishes_its_request_is_closed(tmp_path, 
         reader, writer = await asyncio.open_connection("127.0.0.1", stack.options.port)
         with closing(writer):
             writer.write(post(WHO_AM_I)[:-1])
-            assert await reader.read() == b""
+            assert (await reader.read()).startswith(b"HTTP/1.1 408 ")

@@ -10,8 +10,7 @@ from ipaddress import ip_address, ip_network
 from typing import Any
 
 from postroom.kit.errors import quoted
-from postroom.kit.policy.grammar import Malformed, listed, refuse_variables
-from postroom.kit.wildcards import Wildcard
+from postroom.kit.policy.grammar import Malformed, listed, refuse_variables, wildcard
 
 # Says whether one of the request's values fits one of the policy's.
 Test = Callable[[str], bool]
@@ -116,7 +115,7 @@ def _compare(read: Callable[[str], Any], relation: Callable[[Any, Any], bool], t
 
 
 def _like(pattern: str) -> Test:
-    return Wildcard(pattern, question_marks=True).matches
+    return wildcard(pattern).matches
 
 
 def _arn_like(pattern: str) -> Test:

@@ -5,11 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from postroom.kit.arns import Arn
-from postroom.kit.errors import AccessDenied
+from postroom.kit.errors import AccessDenied, InvalidField, quoted
 from postroom.kit.identity import SNS_PRINCIPAL, Caller
 from postroom.kit.policy.document import parse_identity_policy, parse_policy
 from postroom.kit.policy.statements import Statement
 
+# Room for the longest endpoint, or for the keys of fifty tags.
+_MAX_CHARACTERS_IN_A_KEY = 8192
 # No policy can take these from the owner, who could otherwise never undo a mistaken denial.
 _OWNER_ALWAYS_MAY = frozenset(
     {"GetQueueAttributes", "SetQueueAttributes", "DeleteQueue"}
@@ -52,7 +54,8 @@ def authorize(
         caller, f"{resource.service}:{action}", resource, over_tls or not strict, context or {}
     )
     for statement in denials:
-        if request.falls_under(statement):
+        # NotPrincipal spares only those it names, and not every user of a named account.
+        if request.falls_under(statement, through_account=not statement.principals.negated):
             raise request.refusal(f"{statement.name} of its policy denies it")
     if is_owner:
         return
@@ -117,12 +120,18 @@ class _Request:
         who = self.caller.principal
         if self.caller.source_arn:
             who += f", acting for {self.caller.source_arn},"
-        return AccessDenied(f"{who} may not call {self.action} on {self.resource}: {why}")
+        denial = AccessDenied(f"{who} may not call {self.action} on {self.resource}: {why}")
+        denial.rule = why
+        return denial
 
     def _values_of(self, key: str) -> Sequence[str]:
         for name, given in self.context.items():
             if name.lower() == key:
-                return [given] if isinstance(given, str) else given
+                values = [given] if isinstance(given, str) else given
+                # These are the caller's own words, which nothing has checked yet.
+                if sum(len(each) + 1 for each in values) > _MAX_CHARACTERS_IN_A_KEY:
+                    raise InvalidField(f"the request's {quoted(name)} is too long to be valid")
+                return values
         value = _KEYS[key](self) if key in _KEYS else ""
         return [value] if value else []
 

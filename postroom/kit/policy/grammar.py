@@ -3,6 +3,9 @@
 from typing import Any
 
 from postroom.kit.errors import quoted
+from postroom.kit.wildcards import Wildcard
+
+_LONGEST_SEARCH_WITH_GAPS = 128
 
 
 class Malformed(Exception):
@@ -19,6 +22,16 @@ def strings(value: Any, element: str) -> list[str]:
     if not items or not all(isinstance(item, str) for item in items):
         raise Malformed(f"needs a string or a list of strings as its {element}")
     return items
+
+
+def wildcard(pattern: str) -> Wildcard:
+    # Searching for a stretch that holds "?" costs its length at every place in the text.
+    for stretch in pattern.split("*")[1:-1]:
+        if "?" in stretch and len(stretch) > _LONGEST_SEARCH_WITH_GAPS:
+            raise Malformed(
+                f'has a "?" among more than {_LONGEST_SEARCH_WITH_GAPS} characters between two "*"'
+            )
+    return Wildcard(pattern, question_marks=True)
 
 
 def refuse_variables(texts: list[str]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from postroom.kit.errors import quoted
 from postroom.kit.identity import ACCOUNT
 from postroom.kit.policy.conditions import Condition, parse_conditions
-from postroom.kit.policy.grammar import Malformed, refuse_variables, strings
+from postroom.kit.policy.grammar import Malformed, refuse_variables, strings, wildcard
 from postroom.kit.wildcards import Wildcard
 
 _ELEMENTS = {
@@ -37,7 +37,7 @@ class Patterns:
     negated: bool
 
     def cover(self, text: str) -> bool:
-        return any(wildcard.matches(text) for wildcard in self.wildcards) != self.negated
+        return any(each.matches(text) for each in self.wildcards) != self.negated
 
 
 @dataclass(frozen=True)
@@ -127,4 +127,4 @@ def _resources(source: dict[str, Any], has_variables: bool) -> Patterns:
 
 
 def _patterns(texts: list[str], negated: bool) -> Patterns:
-    return Patterns(tuple(Wildcard(text, question_marks=True) for text in texts), negated)
+    return Patterns(tuple(map(wildcard, texts)), negated)

@@ -66,10 +66,8 @@ class WithToken:
         def method_with_token(*args: object, **options: object) -> Callable[..., Any]:
             method = getattr(self._channel, kind)(*args, **options)
 
-            def call(
-                request: object, *, metadata: Metadata = (), timeout: float | None = None
-            ) -> Any:
-                return method(request, metadata=(*metadata, *self._bearer), timeout=timeout)
+            def call(request: object, *, metadata: Metadata = (), **others: object) -> Any:
+                return method(request, metadata=(*metadata, *self._bearer), **others)
 
             return call
 

@@ -1,5 +1,6 @@
 """Methods on a port, with gRPC's standard health and reflection services."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
@@ -10,11 +11,17 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from postroom.kit.errors import PostroomError
+from postroom.kit.capacity import MAX_CONNECTIONS, Capacity
+from postroom.kit.errors import InvalidField, PostroomError, Throttled
 from postroom.kit.identity import PEER_IP
 from postroom.kit.rpc.methods import MAX_RPC_BYTES, Method
 from postroom.kit.security import tls
 
+# Each of the gateway's connections may be a long poll here, and other clients need room too.
+MAX_CALLS = 15_000
+MAX_STREAMS = 1_000
+# For a call's one request to arrive in full.
+PATIENCE = 20.0
 _GRACE_AT_STOP = 3.0
 _OPTIONS = (
     # Otherwise two servers share a port, in silence.
@@ -22,6 +29,11 @@ _OPTIONS = (
     # Clients ping during a long poll, which gRPC would by default take for abuse.
     ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
     ("grpc.max_receive_message_length", MAX_RPC_BYTES),
+    ("grpc.max_allowed_incoming_connections", MAX_CONNECTIONS),
+    ("grpc.server_handshake_timeout_ms", 20_000),
+    # A client whose connection has no call reconnects when it needs to. Pings find a dead one.
+    ("grpc.max_connection_idle_ms", 300_000),
+    ("grpc.keepalive_time_ms", 60_000),
     # By default gRPC sheds calls once 1,000 wait to be picked up, as a burst of long polls may.
     ("grpc.server.max_pending_requests", 20_000),
     ("grpc.server.max_pending_requests_hard_limit", 20_000),
@@ -36,8 +48,9 @@ async def serve_grpc(
 ) -> AsyncIterator[None]:
     server = grpc.aio.server(options=_OPTIONS)
     services = sorted({method.service for method in methods})
+    load = _Load()
     for service in services:
-        handlers = {each.name: _handler(each) for each in methods if each.service == service}
+        handlers = {each.name: _handler(each, load) for each in methods if each.service == service}
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, handlers)])
 
     checks = health.aio.HealthServicer()
@@ -60,30 +73,59 @@ async def serve_grpc(
         await server.stop(_GRACE_AT_STOP)
 
 
+class _Load:
+    """What one server has under way. gRPC's own limit on calls would not say why it refuses."""
+
+    def __init__(self) -> None:
+        self.calls = self.streams = 0
+        self.capacity = Capacity()
+
+
 def _metadata(context: Context) -> list[Any]:
     # A peer is written "ipv4:127.0.0.1:50000" or "ipv6:%5B::1%5D:50000".
     peer_ip = unquote(context.peer()).partition(":")[2].rpartition(":")[0].strip("[]")
     return [*(context.invocation_metadata() or ()), (PEER_IP, peer_ip)]
 
 
-def _handler(method: Method) -> "grpc.RpcMethodHandler[Any, Any]":
-    async def unary(request: bytes, context: Context) -> bytes:
-        try:
-            return await method.unary(request, _metadata(context))
-        except PostroomError as error:
-            await context.abort(error.code, str(error), error.to_trailers())
+def _handler(method: Method, load: _Load) -> "grpc.RpcMethodHandler[Any, Any]":
+    """Every method is served as if it took a stream, or gRPC would wait for its request forever."""
 
-    async def stream(requests: Any, context: Context) -> None:
+    async def handle(requests: Any, context: Context) -> bytes | None:
+        size = 0
+        load.calls += 1
+        load.streams += method.gives_stream
         try:
-            responses = method.stream(requests, _metadata(context))
-            async with aclosing(responses):
+            if load.calls > MAX_CALLS or (method.gives_stream and load.streams > MAX_STREAMS):
+                raise Throttled(f"a service takes {MAX_CALLS} calls, {MAX_STREAMS} of them streams")
+            if not method.takes_stream:
+                requests = await _only_request(context)
+                size = len(requests)
+                if not load.capacity.take(size, size):
+                    raise Throttled("the service is holding as much as it can; try again soon")
+            if not method.gives_stream:
+                return await method.unary(requests, _metadata(context))
+            async with aclosing(method.stream(requests, _metadata(context))) as responses:
                 async for response in responses:
                     await context.write(response)
+            return None
         except PostroomError as error:
             await context.abort(error.code, str(error), error.to_trailers())
+        finally:
+            load.calls -= 1
+            load.streams -= method.gives_stream
+            load.capacity.held -= size
 
-    if method.takes_stream:
-        return grpc.stream_stream_rpc_method_handler(stream)
     if method.gives_stream:
-        return grpc.unary_stream_rpc_method_handler(stream)
-    return grpc.unary_unary_rpc_method_handler(unary)
+        return grpc.stream_stream_rpc_method_handler(handle)
+    return grpc.stream_unary_rpc_method_handler(handle)
+
+
+async def _only_request(context: Context) -> bytes:
+    try:
+        async with asyncio.timeout(PATIENCE):
+            request = await context.read()
+    except TimeoutError:
+        raise Throttled(f"a request must arrive within {PATIENCE:g} seconds") from None
+    if not isinstance(request, bytes):
+        raise InvalidField("the call ended without a request")
+    return request

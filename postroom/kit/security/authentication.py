@@ -16,6 +16,9 @@ from postroom.kit.security import rights
 from postroom.kit.security.principals import Principal, load_principals
 from postroom.kit.security.rights import Standing
 
+# No access key has a dot in it.
+_SERVICE_PREFIX = "service."
+_DIFFERENT_FILES = "the services were not all started with the same {}"
 _ASSERTIONS = (
     "postroom-service",
     "postroom-source-arn",
@@ -34,11 +37,14 @@ class Authenticator:
         principals = load_principals(options.config)
         if not principals:
             return OPEN
-        return cls(principals, Keys.load(options.key_file).mac(b"service token").hex())
+        secret = Keys.load(options.key_file).mac(b"service token")
+        return cls(principals, _SERVICE_PREFIX + secret.hex())
 
     def admit(self, rpc: str, metadata: dict[str, str]) -> Caller:
         """The caller of an RPC such as "QueueService/SendMessage", if it may make the call."""
         if not self.principals:
+            if "origin" in metadata or "authorization" in metadata:
+                _check_on_an_open_server(metadata)
             return Caller.from_metadata(metadata)
         principal = self.identify(metadata.get("authorization", ""))
         claimed = Caller.from_metadata(metadata)
@@ -47,7 +53,7 @@ class Authenticator:
         elif access_key := metadata.get("postroom-access-key"):
             # The gateway has verified this principal's signature.
             if not (principal := self.principals.get(access_key)):
-                raise Unauthenticated("the services do not all have the same postroom.toml")
+                raise Unauthenticated(_DIFFERENT_FILES.format("postroom.toml"))
         else:
             rights.check(rpc, claimed, Standing.SERVICE)
             return claimed
@@ -66,6 +72,8 @@ class Authenticator:
             )
         if _same(token, self.service_token):
             return None
+        if token.startswith(_SERVICE_PREFIX):
+            raise Unauthenticated(_DIFFERENT_FILES.format("key file"))
         access_key, _, secret_key = token.partition(":")
         principal = self.principals.get(access_key)
         if principal is None or not _same(secret_key, principal.secret_key):
@@ -74,6 +82,15 @@ class Authenticator:
 
 
 OPEN = Authenticator({})
+
+
+def _check_on_an_open_server(metadata: dict[str, str]) -> None:
+    # Over TLS a browser speaks HTTP/2, and so can reach a gRPC port.
+    if "origin" in metadata:
+        raise AccessDenied("this server takes no calls from web pages")
+    # Going on would treat each of the gateway's users as its account's root.
+    if metadata["authorization"].startswith(f"Bearer {_SERVICE_PREFIX}"):
+        raise Unauthenticated(_DIFFERENT_FILES.format("postroom.toml"))
 
 
 def _refuse_assertions(caller: Caller, metadata: dict[str, str]) -> None:

@@ -45,7 +45,7 @@ class _User(_Keyed, frozen=True, kw_only=True):
 class _Service(_Keyed, frozen=True, kw_only=True):
     # The account and the resource, such as a bucket or an alarm, that it acts for.
     account: _Account = DEFAULT_ACCOUNT
-    source_arn: str = ""
+    source_arn: Annotated[str, Meta(pattern=r"\A(arn(:[!-9;-~]*){4}:[!-~]+)?\Z")] = ""
 
 
 class PrincipalTables(Section, frozen=True):

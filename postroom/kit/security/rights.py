@@ -45,6 +45,7 @@ DECIDED_BY_THE_RESOURCE = _rpcs(
 FOR_ANY_PRINCIPAL = {
     "AdminService/GetClock",
     "DeliveryService/GetSigningCertificate",
+    "TopicService/TestFilter",
     "TopicService/ConfirmSubscription",
 }
 
