@@ -13,6 +13,7 @@ from postroom.client.batches import BatchFailed
 from postroom.client.client import Postroom
 from postroom.client.inbox import Inbox
 from postroom.client.messages import Message, NewMessage, PeekedMessage
+from postroom.client.push import PushApplication
 from postroom.client.queues import Depth, Queue, Redrive
 from postroom.client.topics import Subscription, Topic
 from postroom.client.tracing import trace_to_console
@@ -29,6 +30,7 @@ __all__ = [
     "PeekedMessage",
     "Postroom",
     "PostroomError",
+    "PushApplication",
     "Queue",
     "Redrive",
     "Subscription",

@@ -13,6 +13,7 @@ from postroom.api.sqs.v1.queue_pb2 import DeadLetterPolicy, QueueSettings
 from postroom.api.sqs.v1.service_pb2_grpc import QueueServiceStub
 from postroom.client.connection import Connection
 from postroom.client.durations import duration
+from postroom.client.push import PushApplication
 from postroom.client.queues import Queue
 from postroom.client.topics import Topic
 from postroom.kit.addresses import Addresses
@@ -115,6 +116,10 @@ class Postroom:
     def topics(self) -> list[Topic]:
         pages = self._sns.pages(self._sns_stub.ListTopics, sns.ListTopicsRequest())
         return [self._topic(arn) for page in pages for arn in page.topic_arns]
+
+    def create_push_application(self, name: str, platform: str) -> PushApplication:
+        """Make or find a mobile app's record for a platform, such as "GCM" or "APNS"."""
+        return PushApplication.create(self._sns, name, platform)
 
     def _queue(self, arn: str) -> Queue:
         return Queue(arn, self._sqs, self._sqs_stub)

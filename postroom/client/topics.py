@@ -95,17 +95,20 @@ class Topic:
         filter: Mapping[str, Any] | None = None,
         body_filter: Mapping[str, Any] | None = None,
         dead_letter_queue: Queue | None = None,
+        role_arn: str | None = None,
     ) -> Subscription:
         """Copy messages to an endpoint: bare if `raw`, and otherwise in SNS's JSON envelope.
 
         The endpoint is a queue, or what another `protocol` takes, such as a URL for "https".
         `filter` is an SNS filter policy for the attributes, and `body_filter` one for a JSON body.
+        "firehose" needs a `role_arn`.
         """
         if protocol not in PROTOCOLS:
             raise InvalidField(f"must be one of {', '.join(PROTOCOLS)}", "protocol")
         settings = SubscriptionSettings(
             raw_delivery=raw,
             dead_letter_queue_arn=dead_letter_queue.arn if dead_letter_queue else None,
+            role_arn=role_arn,
         )
         if filter and body_filter:
             raise InvalidField("cannot be combined with filter", "body_filter")
