@@ -1,0 +1,8 @@
+# Each client is copied to OUT and built there, so nothing generated lands among the sources.
+PROTOS ?= ../../../protos
+OUT ?= $(HOME)/.cache/postroom/$(notdir $(CURDIR))
+CONTRACTS = $(shell cd "$(PROTOS)" && find postroom -name '*.proto')
+
+.PHONY: all build
+all: build
+	@echo "Built $(OUT)/publisher and $(OUT)/worker"

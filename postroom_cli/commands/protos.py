@@ -1,0 +1,24 @@
+"""`postroom protos`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from postroom_cli.bundled import bundled_folder
+from postroom_cli.commands.options import Json
+from postroom_cli.output import counted, report
+
+
+def protos(
+    folder: Annotated[Path, Argument(help="Where to put them. Older copies there are replaced.")],
+    as_json: Json = False,
+) -> None:
+    """Write out the gRPC contracts, to generate a client in any language."""
+    source = bundled_folder("protos")
+    names = sorted(path.relative_to(source) for path in source.rglob("*.proto"))
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes((source / name).read_bytes())
+    line = f"Wrote {counted(len(names), 'contract')}. Give {folder} to protoc as an import path."
+    report(as_json, {"folder": str(folder), "files": [name.as_posix() for name in names]}, [line])
