@@ -8,7 +8,6 @@ from postroom.kit.database import Transaction
 from postroom.kit.errors import AccessDenied, InvalidField, MissingField, NotFound, quoted
 from postroom.kit.identity import Caller
 from postroom.kit.runtime import Runtime
-from postroom.kit.telemetry import meter
 from sns_service.store import subscriptions, topics
 from sns_service.store.subscriptions import State, Stored
 from sns_service.topic import Topic
@@ -81,7 +80,6 @@ async def open_subscription(
     if not is_an_owner(caller, *found):
         raise AccessDenied(f"{caller.principal} owns neither the subscription nor its topic")
     policy.authorize_in_own_account(caller, f"sns:{action}", found[0].name)
-    meter.count_call(runtime.metrics, found[0].arn, action)
     return found
 
 

@@ -205,6 +205,8 @@ class TopicServicer:
                 request.subscription_arn,
                 "GetSubscriptionAttributes",
             )
+        if not call.is_only_watching:
+            meter.count_call(self._runtime.metrics, topic.arn, "GetSubscriptionAttributes")
         response = api.GetSubscriptionResponse(subscription=stored.record)
         if stored.record.protocol in endpoints.HTTP:
             response.effective_delivery_policy.CopyFrom(
@@ -225,6 +227,7 @@ class TopicServicer:
                 request.subscription_arn,
                 "SetSubscriptionAttributes",
             )
+            meter.count_call(self._runtime.metrics, topic.arn, "SetSubscriptionAttributes")
             await subscriptions.update(
                 tx, self._runtime, topic, stored, request.settings, request.reset_mask.paths
             )
@@ -280,5 +283,6 @@ class TopicServicer:
     ) -> AsyncIterator[tuple[Transaction, Topic]]:
         async with self._runtime.db.transaction() as tx:
             opened = await access.open_topic(tx, self._runtime, call.caller, topic, action, context)
-            meter.count_call(self._runtime.metrics, opened.arn, action)
+            if not call.is_only_watching:
+                meter.count_call(self._runtime.metrics, opened.arn, action)
             yield tx, opened

@@ -283,7 +283,8 @@ class QueueServicer:
     ) -> AsyncIterator[tuple[Transaction, Queue]]:
         async with self._runtime.db.transaction() as tx:
             opened = await access.open_queue(tx, self._runtime, call.caller, queue, action)
-            meter.count_call(self._runtime.metrics, opened.arn, action)
+            if not call.is_only_watching:
+                meter.count_call(self._runtime.metrics, opened.arn, action)
             yield tx, opened
 
     @asynccontextmanager

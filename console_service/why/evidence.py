@@ -27,6 +27,7 @@ from postroom.kit.errors import PostroomError
 from postroom.kit.identity import owner_of
 from postroom.kit.message_ids import Birth
 from postroom.kit.protocols import protocol_name
+from postroom.kit.rpc.methods import WATCHING
 
 Channels = Callable[[str], grpc.aio.Channel]
 
@@ -103,7 +104,7 @@ async def subscribers_of(channels: Channels, subscription_arns: Iterable[str]) -
     async def look_up(arn: str) -> None:
         with suppress(grpc.RpcError, PostroomError):
             request = GetSubscriptionRequest(subscription_arn=arn)
-            metadata = owner_of(arn).metadata
+            metadata = (*owner_of(arn).metadata, (WATCHING, "true"))
             found = await topics.GetSubscription(request, metadata=metadata, timeout=_PATIENCE)
             protocol, endpoint = found.subscription.protocol, found.subscription.endpoint
             names[arn] = sentences.subscriber(protocol_name(protocol), endpoint)

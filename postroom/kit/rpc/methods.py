@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 # What a stock gRPC client will receive.
 MAX_RPC_BYTES = 4 * 1024 * 1024
+WATCHING = "postroom-watching"
 
 
 class Call(NamedTuple):
@@ -31,6 +32,8 @@ class Call(NamedTuple):
 
     caller: Caller
     span: Span
+    # Set by the console as it keeps a page current, which the request meter leaves out.
+    is_only_watching: bool = False
 
 
 class Servicer(Protocol):
@@ -96,7 +99,7 @@ class Method:
         span = self._tracer.start(self._span_name, parent, SpanKind.SERVER)
         if span.sampled:
             span.set({"rpc.system.name": "grpc", "rpc.method": self._span_name})
-        return Call(caller, span)
+        return Call(caller, span, WATCHING in values)
 
     def _decode(self, request: bytes) -> Message:
         try:
