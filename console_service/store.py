@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 MAX_SPANS = 200_000
 MAX_BYTES = 128 * 1024 * 1024
 
-_NAME_SEARCHED = 400
+_NAME_SEARCHED = 100
 _SCHEMA_VERSION = 1
 _PRAGMAS = """
     PRAGMA journal_mode = WAL;

@@ -1,4 +1,4 @@
-"""The services as the pages call them: through their contracts, for one account and region."""
+"""The services as the pages call them, which is only through their contracts."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -11,7 +11,7 @@ from postroom.api.sns.v1.service_pb2_grpc import TopicServiceStub
 from postroom.api.sns.v1.sms_pb2_grpc import SmsServiceStub
 from postroom.api.sqs.v1.service_pb2_grpc import QueueServiceStub
 from postroom.kit.errors import PostroomError
-from postroom.kit.identity import Caller
+from postroom.kit.identity import Caller, Metadata
 from postroom.kit.process import Process
 
 Request = TypeVar("Request")
@@ -34,11 +34,11 @@ class Backends:
 async def call(
     method: "grpc.aio.UnaryUnaryMultiCallable[Request, Response]",
     request: Request,
-    caller: Caller,
+    metadata: Metadata = (),
     timeout: float = PATIENCE,
 ) -> Response:
     try:
-        return await method(request, metadata=caller.metadata, timeout=timeout)
+        return await method(request, metadata=metadata, timeout=timeout)
     except grpc.RpcError as error:
         raise PostroomError.from_rpc(error) from None
 

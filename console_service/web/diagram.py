@@ -14,8 +14,10 @@ from postroom.api.sns.v1.subscription_pb2 import Subscription
 
 WIDTH, ROW_HEIGHT, NODE_HEIGHT = 1120, 68, 54
 # Where each column starts, and how wide its nodes are.
-COLUMNS = ((44, 220), (444, 290), (856, 220))
+COLUMNS = ((48, 236), (450, 280), (860, 236))
 TOPICS, SUBSCRIBERS, DEAD_LETTERS = range(3)
+# A queue that is met again further down than this is drawn again, so that no wire is long.
+_ROWS_TO_SHARE = 5
 
 
 class Strand(NamedTuple):
@@ -42,6 +44,10 @@ class Node:
     subscription: Subscription | None = None
 
     @property
+    def id(self) -> str:
+        return f"{self.column}:{self.row}:{self.key}"
+
+    @property
     def left(self) -> int:
         return COLUMNS[self.column][0]
 
@@ -65,11 +71,11 @@ class Edge(NamedTuple):
 
     @property
     def path(self) -> str:
-        """A curve and then a straight run, on which a label can sit."""
-        x, y = self.start.left + self.start.width, self.start.middle
-        bend = min(110, self.end.left - x - 12)
-        turn, end_y = x + bend / 2, self.end.middle
-        return f"M{x} {y}C{turn} {y} {turn} {end_y} {x + bend} {end_y}H{self.end.left}"
+        """A curve, and beside the subscriber a straight run on which a label can sit."""
+        left, right = self.start.left + self.start.width, self.end.left
+        first, last = (left, right - 76) if self.subscription else (left + 70, right - 6)
+        turn, y, end_y = (first + last) / 2, self.start.middle, self.end.middle
+        return f"M{left} {y}H{first}C{turn} {y} {turn} {end_y} {last} {end_y}H{right}"
 
 
 def strands_of(topics: Topics, queues: Queues) -> list[Strand]:
@@ -102,8 +108,9 @@ def strands_of(topics: Topics, queues: Queues) -> list[Strand]:
 
 class Diagram:
     def __init__(self, strands: Iterable[Strand]) -> None:
-        self.nodes: dict[tuple[int, str], Node] = {}
-        self.edges: dict[tuple[str, str, str], Edge] = {}
+        self.nodes: list[Node] = []
+        self.edges: dict[str, Edge] = {}
+        self._latest: dict[tuple[int, str], Node] = {}
         # The first free row of each column.
         self._free = [0.0, 0.0, 0.0]
         for topic, group in groupby(strands, lambda strand: strand.topic):
@@ -120,23 +127,23 @@ class Diagram:
         for strand, target in targets:
             for arn in strand.dead_letter_queues:
                 end = self._place(DEAD_LETTERS, arn, target.row)
-                self.edges[strand.target, arn, ""] = Edge(target, end, None)
+                self.edges[f"{target.id}>{arn}"] = Edge(target, end, None)
         if topic:
             last_row = max(first_row, self._free[SUBSCRIBERS] - 1)
             # Beside the middle of its subscribers, or near the top of a long run of them.
             start = self._place(TOPICS, topic, min((first_row + last_row) / 2, first_row + 3))
             for strand, target in targets:
                 assert strand.subscription
-                key = (topic, strand.target, strand.subscription.arn)
-                self.edges[key] = Edge(start, target, strand.subscription)
+                self.edges[strand.subscription.arn] = Edge(start, target, strand.subscription)
             self._free[TOPICS] = last_row + 1.25
 
     def _place(
         self, column: int, key: str, row: float, subscription: Subscription | None = None
     ) -> Node:
-        """At `row`, or the first free row below it, unless the node has a place already."""
-        if (column, key) not in self.nodes:
-            row = max(row, self._free[column])
-            self.nodes[column, key] = Node(key, column, row, subscription)
+        """At `row`, or the first free row below it, unless the node has a place nearby."""
+        row, node = max(row, self._free[column]), self._latest.get((column, key))
+        if node is None or row - node.row > _ROWS_TO_SHARE:
+            node = self._latest[column, key] = Node(key, column, row, subscription)
+            self.nodes.append(node)
             self._free[column] = row + 1
-        return self.nodes[column, key]
+        return node

@@ -61,12 +61,13 @@ class Form:
     def words(self, name: str) -> list[str]:
         return self.text(name).replace(",", " ").split()
 
-    def number(self, name: str) -> int | None:
+    def number(self, name: str, digits: int = 9) -> int | None:
+        """Nine digits always fit in 32 bits, and 18 in 64."""
         if (text := self.optional(name)) is None:
             return None
-        if not re.fullmatch(r"[0-9]{1,9}", text):
+        if not re.fullmatch(rf"[0-9]{{1,{digits}}}", text):
             raise InvalidField(
-                f"must be a whole number of up to 9 digits, not {quoted(text)}", name
+                f"must be a whole number of up to {digits} digits, not {quoted(text)}", name
             )
         return int(text)
 

@@ -27,6 +27,7 @@ from console_service.web.pages import (
     queue,
     topic,
     traces,
+    why,
 )
 from console_service.web.visit import Visit
 from postroom.kit.errors import InvalidField, NotFound, PostroomError
@@ -80,9 +81,11 @@ def build_site(process: Process, store: TraceStore, store_thread: Executor) -> S
         page("/traces", traces.search),
         page("/traces/of/{name}", traces.find_for_message),
         page("/traces/{name}", traces.show),
+        page("/why", why.show),
         page("/clock", clock.show, clock.advance),
         page("/faults", faults.show, *faults.ACTIONS),
         page("/meter", meter.show),
+        page("/status", _frame_alone),
         Mount("/static", StaticFiles(packages=[("console_service.web", "static")])),
         page("/{anything:path}", _no_such_page),
     ]
@@ -103,6 +106,11 @@ async def _answer(visit: Visit, show: Handler, actions: dict[str, Handler]) -> R
             # The page is shown again, with what was typed and what is wrong with it.
             visit.form.refusal = refusal
     return await show(visit)
+
+
+async def _frame_alone(visit: Visit) -> Response:
+    """What live.js fetches for a page that has nothing live of its own."""
+    return await visit.page("layout.html", title="Status", section=None)
 
 
 async def _no_such_page(visit: Visit) -> Response:

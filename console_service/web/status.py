@@ -14,7 +14,7 @@ from postroom.api.sns.v1.service_pb2 import ListTopicScopesRequest
 from postroom.api.sqs.v1.service_pb2 import ListQueueScopesRequest
 from postroom.kit.clock import to_seconds
 from postroom.kit.errors import PostroomError
-from postroom.kit.identity import DEFAULT_ACCOUNT, DEFAULT_REGION, Caller
+from postroom.kit.identity import DEFAULT_ACCOUNT, DEFAULT_REGION
 
 
 @dataclass
@@ -48,24 +48,20 @@ async def read_status(services: Backends) -> Status:
 
 
 async def _ask(services: Backends, name: str, status: Status) -> None:
-    admin, caller = services.admins[name], Caller()
+    admin = services.admins[name]
     with suppress(PostroomError):
-        clock = await call(admin.GetClock, GetClockRequest(), caller)
+        clock = await call(admin.GetClock, GetClockRequest())
         status.is_up[name] = True
         status.clock_offset = max(status.clock_offset, to_seconds(clock.offset))
         scopes = await _scopes_of(services, name)
         status.scopes.update((scope.region, scope.account) for scope in scopes)
-        faults = await call(admin.GetFaults, GetFaultsRequest(), caller)
+        faults = await call(admin.GetFaults, GetFaultsRequest())
         status.faults.extend(faults.faults)
 
 
 async def _scopes_of(services: Backends, name: str) -> Sequence[Scope]:
     if name == "sqs":
-        return (
-            await call(services.queues.ListQueueScopes, ListQueueScopesRequest(), Caller())
-        ).scopes
+        return (await call(services.queues.ListQueueScopes, ListQueueScopesRequest())).scopes
     if name == "sns":
-        return (
-            await call(services.topics.ListTopicScopes, ListTopicScopesRequest(), Caller())
-        ).scopes
+        return (await call(services.topics.ListTopicScopes, ListTopicScopesRequest())).scopes
     return ()

@@ -19,7 +19,7 @@ _SERVICE_TONES = {
     "postroom-delivery": "delayed",
     "postroom-sqs": "available",
 }
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_UUID = re.compile(r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
 _RESOURCE_ARN = re.compile(r"arn:aws:(sqs|sns):[\w-]+:[0-9]{12}:[\w.-]+(:[\w-]+)?", re.ASCII)
 
 
@@ -64,6 +64,12 @@ def short_name(arn: str) -> str:
     return arn.rpartition(":")[2] if arn.startswith("arn:") else arn
 
 
+def elided(name: str, longest: int) -> str:
+    """Long names tend to differ at their ends, so it is the middle that goes."""
+    half = longest // 2
+    return name if len(name) <= longest else f"{name[:half]}…{name[1 - half :]}"
+
+
 def attribute_text(value: AttributeValue) -> str:
     return value.text or base64.b64encode(value.binary).decode()
 
@@ -86,21 +92,25 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-# Whether some rendered inputs include the one that a refusal names. Users' quotes are escaped.
-TEMPLATES.tests["at_fault"] = lambda html: 'aria-invalid="true"' in html
-TEMPLATES.tests["uuid"] = lambda text: bool(_UUID.fullmatch(text))
-TEMPLATES.tests["resource_arn"] = lambda text: bool(_RESOURCE_ARN.fullmatch(text))
-TEMPLATES.filters["number"] = "{:,}".format
-for each in (
-    seconds,
-    duration,
-    brief_duration,
-    ago,
-    moment,
-    counted,
-    short_name,
-    rpc_name,
-    service_tone,
-):
-    TEMPLATES.filters[each.__name__] = each
-TEMPLATES.filters |= {"attribute_text": attribute_text, "protocol_name": protocol_name}
+TEMPLATES.tests |= {
+    # Whether rendered inputs include the one that a refusal names. Users' quotes are escaped.
+    "at_fault": lambda html: 'aria-invalid="true"' in html,
+    "resource_arn": lambda text: bool(_RESOURCE_ARN.fullmatch(text)),
+    "uuid": lambda text: bool(_UUID.fullmatch(text)),
+}
+TEMPLATES.filters |= {
+    "ago": ago,
+    "attribute_text": attribute_text,
+    "brief_duration": brief_duration,
+    "counted": counted,
+    "duration": duration,
+    "elided": elided,
+    "moment": moment,
+    "number": "{:,}".format,
+    "protocol_name": protocol_name,
+    "rpc_name": rpc_name,
+    "seconds": seconds,
+    "service_tone": service_tone,
+    "short_name": short_name,
+    "split_at_ids": _UUID.split,
+}

@@ -20,6 +20,7 @@ from console_service.web.templating import TEMPLATES
 from postroom.kit.arns import Arn
 from postroom.kit.identity import DEFAULT_ACCOUNT, DEFAULT_REGION, Caller
 from postroom.kit.process import Process
+from postroom.kit.rpc.methods import WATCHING
 
 Argument = TypeVar("Argument")
 Result = TypeVar("Result")
@@ -58,7 +59,10 @@ class Visit:
         request: Argument,
         wait: float = 0,
     ) -> Result:
-        return await backends.call(method, request, self.caller, backends.PATIENCE + wait)
+        metadata = self.caller.metadata
+        if not self.form.action:
+            metadata += ((WATCHING, "true"),)
+        return await backends.call(method, request, metadata, backends.PATIENCE + wait)
 
     async def pages(
         self, method: "grpc.aio.UnaryUnaryMultiCallable[Any, Result]", request: Any
@@ -72,7 +76,7 @@ class Visit:
     async def from_store(self, read: Callable[[TraceStore], Result]) -> Result:
         return await asyncio.wrap_future(self.store_thread.submit(read, self.store))
 
-    def url(self, *path: str, **query: object) -> str:
+    def url(self, /, *path: str, **query: object) -> str:
         """A link within the console. It stays in this account and region unless told otherwise."""
         query = {"region": self.caller.region, "account": self.caller.account} | query
         defaults = {"region": DEFAULT_REGION, "account": DEFAULT_ACCOUNT}

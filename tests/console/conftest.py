@@ -1,5 +1,6 @@
 import pytest
 
+from tests.console.pages import Pages
 from tests.console.support import running_console
 
 
@@ -7,3 +8,8 @@ from tests.console.support import running_console
 def console(tmp_path):
     with running_console(tmp_path / "console") as console:
         yield console
+
+
+@pytest.fixture
+def pages(postroom):
+    return Pages(postroom.addresses.console)

@@ -59,7 +59,7 @@ async def show_phone(visit: Visit) -> Response:
 
 
 async def confirm(visit: Visit) -> Response:
-    item = await _find(visit, visit.form.number("item"))
+    item = await _find(visit, visit.form)
     token = parse_qs(urlsplit(item.confirm_url).query).get("Token", [""])[0]
     request = ConfirmSubscriptionRequest(token=token)
     await visit.call(visit.services.topics.ConfirmSubscription, request)
@@ -67,7 +67,7 @@ async def confirm(visit: Visit) -> Response:
 
 
 async def unsubscribe(visit: Visit) -> Response:
-    item = await _find(visit, visit.form.number("item"))
+    item = await _find(visit, visit.form)
     request = UnsubscribeRequest(subscription_arn=item.subscription_arn, by_link=True)
     await visit.call(visit.services.topics.Unsubscribe, request)
     return visit.done("unsubscribed")
@@ -90,8 +90,8 @@ async def clear(visit: Visit) -> Response:
 async def _show_list(visit: Visit, folder: str) -> Response:
     items = await _newest(visit, folder, visit.query("to"))
     opened = items[0] if items else None
-    if wanted := Form(visit.request.scope["query_string"]).number("item"):
-        opened = await _find(visit, wanted)
+    if visit.query("item"):
+        opened = await _find(visit, Form(visit.request.scope["query_string"]))
     return await visit.page("mail.html", folder=folder, items=items, opened=opened)
 
 
@@ -104,8 +104,8 @@ async def _newest(visit: Visit, folder: str, recipient: str = "") -> list[InboxI
     return sorted(items, key=lambda item: -item.id)[:_ITEMS_SHOWN]
 
 
-async def _find(visit: Visit, item_id: int | None) -> InboxItem:
-    if item_id:
+async def _find(visit: Visit, form: Form) -> InboxItem:
+    if item_id := form.number("item", digits=18):
         with suppress(InvalidState):
             request = api.FollowInboxRequest(after=item_id - 1)
             found: api.FollowInboxResponse = await first_of_stream(

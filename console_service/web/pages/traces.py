@@ -4,6 +4,7 @@ import re
 
 from starlette.responses import RedirectResponse, Response
 
+from console_service.otlp import ReceivedSpan
 from console_service.store import TraceStore
 from console_service.views import TraceSummary, summarize_trace, view_trace
 from console_service.web.paging import Page
@@ -18,7 +19,7 @@ _SPANS_PER_PAGE = 300
 
 
 async def search(visit: Visit) -> Response:
-    def read(store: TraceStore) -> tuple[list[TraceSummary], list[str]]:
+    def read(store: TraceStore) -> tuple[list[tuple[TraceSummary, list[str]]], list[str]]:
         ids = store.recent_trace_ids(
             _TRACES_LISTED,
             visit.query("message_id") or None,
@@ -26,7 +27,8 @@ async def search(visit: Visit) -> Response:
             name_part=visit.query("name"),
             only_errors=bool(visit.query("errors")),
         )
-        return [summarize_trace(store.spans_of(each)) for each in ids], store.recent_services()
+        rows = [(summarize_trace(each), _stops_in(each)) for each in map(store.spans_of, ids)]
+        return rows, store.recent_services()
 
     found, services = await visit.from_store(read)
     return await visit.page("traces.html", traces=found, services=services, limit=_TRACES_LISTED)
@@ -51,3 +53,11 @@ async def show(visit: Visit) -> Response:
     waterfall = await visit.from_store(read)
     page = Page(waterfall.rows, visit.query("page"), _SPANS_PER_PAGE)
     return await visit.page("trace.html", waterfall=waterfall, page=page)
+
+
+def _stops_in(trace: list[ReceivedSpan]) -> list[str]:
+    """The topics, queues and subscribers that it passed through, in order."""
+    spans = sorted((each.span for each in trace), key=lambda span: span.start_time_unix_nano)
+    pairs = (pair for span in spans for pair in span.attributes)
+    names = (pair.value.string_value for pair in pairs if pair.key == "messaging.destination.name")
+    return list(dict.fromkeys(names))

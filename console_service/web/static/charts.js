@@ -2,7 +2,6 @@
 // none, and a chart starts when its page is first opened.
 
 const WINDOW_MS = 120_000;
-const SHORTEST_SPAN_MS = 20_000;
 
 const panel = document.querySelector("[data-charts-of]");
 const storageKey = `charts ${panel.dataset.chartsOf}`;
@@ -19,15 +18,17 @@ function rates(samples) {
 
 function draw(figure, samples, now) {
   const isCounter = "counter" in figure.dataset;
-  const points = isCounter ? rates(samples) : samples;
-  if (!points.length) return;
-  const span = Math.max(SHORTEST_SPAN_MS, now - points[0][0]);
+  const points = isCounter ? rates(samples) : [...samples];
+  // Until there are two points, a level line.
+  if (!points.length) points.push([now, 0]);
+  if (points.length === 1) points.unshift([now - 1000, points[0][1]]);
+  const span = Math.max(1, now - points[0][0]);
   const peak = Math.max(...points.map(([, value]) => value));
   const x = (time) => 100 - ((now - time) / span) * 100;
   const y = (value) => 97 - (value / (peak || 1)) * 90;
   const line = points.map(([time, value]) => `${x(time)} ${y(value)}`).join("L");
   figure.querySelector(".line").setAttribute("d", `M${line}`);
-  figure.querySelector(".area").setAttribute("d", `M${x(points[0][0])} 100L${line}V100Z`);
+  figure.querySelector(".area").setAttribute("d", `M0 100L${line}V100Z`);
   figure.querySelector("small").textContent = isCounter
     ? `${brief.format(points.at(-1)[1])}/s now, peak ${brief.format(peak)}/s`
     : `peak ${peak.toLocaleString("en")} in ${Math.round(span / 1000)} s`;

@@ -9,7 +9,7 @@ function on(type, selector, handle) {
   });
 }
 
-on("click", "[data-opens]", (button) => document.getElementById(button.dataset.opens).showModal());
+on("click", "[data-opens-dialog]", (button) => button.nextElementSibling.showModal());
 
 on("click", "[data-adds-row]", (button) => {
   const last = [...button.parentElement.querySelectorAll(".row")].at(-1);

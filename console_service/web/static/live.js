@@ -9,16 +9,21 @@ const REST_PER_WORK = 10;
 
 const pause = document.getElementById("pause");
 const offline = document.getElementById("offline");
+const isLive = Boolean(document.querySelector("main [data-live]:not(#outages)"));
 let latest = 0;
 
 export async function fetchPage(url, options) {
   const response = await fetch(url, options);
+  // The login has ended, and the page itself is now the form.
+  if (response.status === 401) location.reload();
   return new DOMParser().parseFromString(await response.text(), "text/html");
 }
 
 export async function refresh() {
   const mine = ++latest;
-  const page = await fetchPage(location.href).catch(() => null);
+  const page = await fetchPage(isLive ? location.href : `/status${location.search}`).catch(
+    () => null,
+  );
   if (mine !== latest) return;
   offline.hidden = Boolean(page?.getElementById("main"));
   if (!offline.hidden) return;
@@ -26,8 +31,6 @@ export async function refresh() {
     location.reload();
   }
   for (const part of document.querySelectorAll("[data-live]")) {
-    // A list that reorders itself holds still for someone who is about to click in it.
-    if (part.dataset.live === "unless-pointed-at" && part.matches(":has(a:hover, :focus)")) continue;
     const model = page.getElementById(part.id);
     // Without one, the resource is gone or its service is down.
     part.classList.toggle("stale", !model);

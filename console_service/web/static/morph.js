@@ -1,10 +1,13 @@
 // Makes one element like another by changing only what differs, so that focus, scrolling, selected
 // text and open details survive. Children with an id are matched by it, and others by position.
 
+// What a script has drawn, and what someone is about to click in a part that might move.
+const LEFT_ALONE = "[data-drawn], [data-holds-still]:has(a:hover, button:hover, :focus)";
+
 export function morph(node, model) {
   if (node.nodeType !== Node.ELEMENT_NODE) {
     if (node.nodeValue !== model.nodeValue) node.nodeValue = model.nodeValue;
-  } else if (!node.hasAttribute("data-drawn") && !node.isEqualNode(model)) {
+  } else if (!node.matches(LEFT_ALONE) && !node.isEqualNode(model)) {
     copyAttributes(node, model);
     morphChildren(node, model);
   }

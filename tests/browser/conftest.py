@@ -1,0 +1,32 @@
+"""Chromium, on the console of the shared server."""
+
+import shutil
+
+import pytest
+
+from tests.browser.support import open_chromium
+
+
+@pytest.fixture(scope="session")
+async def browser():
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not on PATH")
+    async with open_chromium(path) as browser:
+        yield browser
+
+
+@pytest.fixture
+async def complaints():
+    """What pages wrote to the browser's console. A test that expects some takes them out."""
+    found = []
+    yield found
+    assert found == []
+
+
+@pytest.fixture
+async def page(browser, postroom, complaints):
+    async with await browser.new_context(base_url=postroom.addresses.console_url) as context:
+        page = await context.new_page()
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+        yield page

@@ -1,0 +1,48 @@
+"""The console's pages without a browser."""
+
+import html
+import http.client
+import re
+from contextlib import closing
+from typing import NamedTuple
+from urllib.parse import urlencode
+
+
+class Answer(NamedTuple):
+    status: int
+    html: str
+    headers: http.client.HTTPMessage
+
+    @property
+    def text(self):
+        """The words of the main part."""
+        main = self.html.partition("<main")[2]
+        return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", main)).split())
+
+    @property
+    def at_fault(self):
+        """The names of the inputs that are marked as wrong."""
+        return re.findall(r'name="([^"]+)"[^<>]*aria-invalid="true"', self.html)
+
+
+class Pages:
+    def __init__(self, address):
+        self.address = address
+
+    def request(self, method, path, body=None, headers=None):
+        with closing(http.client.HTTPConnection(self.address, timeout=30)) as connection:
+            connection.request(method, path, body, headers or {})
+            response = connection.getresponse()
+            return Answer(response.status, response.read().decode(), response.headers)
+
+    def get(self, path, status=200):
+        answer = self.request("GET", path)
+        assert answer.status == status, answer.text or answer.html
+        return answer
+
+    def submit(self, path, action, inputs=None, status=303, **more):
+        """Send a form, and give the page that a browser would then show."""
+        body = urlencode({"action": action, **(inputs or {}), **more}, doseq=True)
+        answer = self.request("POST", path, body)
+        assert answer.status == status, answer.text or answer.html
+        return self.get(answer.headers["Location"]) if status == 303 else answer
