@@ -29,9 +29,10 @@ _HEADERS = [
 
 
 class SameOriginOnly:
-    def __init__(self, app: ASGIApp, own_address: str) -> None:
+    def __init__(self, app: ASGIApp, own_address: str | None) -> None:
+        """None admits any name. Behind a login that is safe, as a cookie is for one name only."""
         self._app = app
-        self._own_name = _name_in(own_address)
+        self._own_name = own_address and _name_in(own_address)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -47,7 +48,7 @@ class SameOriginOnly:
         headers = Headers(scope=scope)
         host, origin = headers.get("host", ""), headers.get("origin")
         name = _name_in(host)
-        is_known = name == self._own_name or _LOOPBACK.fullmatch(name)
+        is_known = self._own_name in (None, name) or _LOOPBACK.fullmatch(name)
         # Browsers put Origin on every POST, and exporters never do.
         if not is_known and (origin or scope["path"] not in _OPEN_TO_ANY_HOST):
             return (

@@ -9,6 +9,7 @@ from typing import Any
 
 import uvicorn
 
+from console_service.limits import LimitedProtocol
 from postroom.kit.security import tls
 
 _GRACE_AT_STOP = 3
@@ -35,7 +36,7 @@ async def serve_http(
     config = uvicorn.Config(
         app,
         interface="asgi3",
-        http="httptools",
+        http=LimitedProtocol,
         ws="none",
         ssl_certfile=tls_dir / tls.CERTIFICATE if tls_dir else None,
         ssl_keyfile=tls_dir / tls.KEY if tls_dir else None,

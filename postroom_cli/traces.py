@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from console_service.views import SpanView, TraceView
-from postroom.kit.addresses import Addresses
+from postroom.kit.addresses import Addresses, why_no_answer
 from postroom.kit.fetching import FAILURES, fetch
 from postroom_cli.failures import Failure
 
@@ -24,6 +24,8 @@ def ask_console(addresses: Addresses, path: str) -> Any:
         status, body = fetch(addresses, "console", path, _PATIENCE_WITH_SERVICES)
         answer = msgspec.json.decode(body, type=dict)
     except FAILURES as error:
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            raise Failure(why_no_answer(where, str(error))) from None
         raise Failure(
             f"Postroom's console does not answer at {where} ({error}). Start it with "
             "`postroom up`, or set POSTROOM_ENDPOINT to where it runs."
