@@ -1,7 +1,8 @@
 """Sending: from an application, or handed over by the delivery service."""
 
+import itertools
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from postroom.kit.errors import AccessDenied, InvalidField, PostroomError
 from postroom.kit.rpc import Call
 from postroom.kit.runtime import Runtime
 from postroom.kit.telemetry.conventions import SQS
+from postroom.kit.telemetry.logs import about
 from postroom.kit.telemetry.message_spans import MessageSpans, parent_of
 from postroom.kit.telemetry.tracing import Span
 from sqs_service import access, backlog, counting, message_rules, retention
@@ -111,7 +113,7 @@ async def accept_hand_over(
                 position = entry.position
                 span = _span(spans, call, queue, new, message)
                 if not queue.behaviour.access_policy:
-                    _warn_that_aws_would_refuse(queue.arn)
+                    _warn_that_aws_would_refuse(queue.arn, span)
                     span.set(
                         {"postroom.aws_would_refuse": "the queue has no policy that admits SNS"}
                     )
@@ -189,11 +191,18 @@ async def _without_duplicates(
     return fresh
 
 
-# Cached, so that each queue is mentioned once.
 @lru_cache(maxsize=4096)
-def _warn_that_aws_would_refuse(queue_arn: str) -> None:
+def _mentions(queue_arn: str) -> Iterator[int]:
+    return itertools.count()
+
+
+def _warn_that_aws_would_refuse(queue_arn: str, span: Span) -> None:
+    """Once for each queue."""
+    if next(_mentions(queue_arn)):
+        return
     logger.warning(
         "%s has no access policy. It accepts its account's topics here, but on AWS, and with "
         "--strict, it would refuse them.",
         queue_arn,
+        extra=about(span),
     )

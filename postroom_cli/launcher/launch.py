@@ -39,6 +39,7 @@ def everything(options: Options, split: bool, supervised: bool) -> None:
             changes = await resources.finish() if resources else []
             await _announce_and_wait(banner.for_everything(options, process_ids, changes), stop)
 
+    configure_logging()
     resources = _declared_resources(options)
     exposure.check(options)
     ports.check_free(options, START_ORDER)
@@ -54,6 +55,7 @@ def one(options: Options, service: str, supervised: bool) -> None:
         async with host(options, [service], in_process=()):
             await _announce_and_wait(banner.for_one(options, service, has_resources), stop)
 
+    configure_logging()
     # A supervisor has checked the file for its children, and applies it.
     has_resources = not supervised and _declared_resources(options) is not None
     exposure.check(options)
@@ -77,7 +79,6 @@ def _declared_resources(options: Options) -> "DeclaredResources | None":
 def _run(main: Coroutine[None, None, None]) -> None:
     import uvloop
 
-    configure_logging()
     # Each waiting poll is a socket, and the usual soft limit allows only a thousand.
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
