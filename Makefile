@@ -5,7 +5,7 @@ READY := .venv/installed
 .PHONY: demo test clients lint stubs constraints
 
 demo: $(READY)
-	$(BIN)/postroom demo image-upload
+	$(BIN)/postroom demo
 
 test: $(READY)
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile

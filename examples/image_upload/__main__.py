@@ -1,63 +1,59 @@
-"""Upload one picture, wait for the three workers, and check what they made."""
+"""Upload a picture and check what the workers make of it. Then upload one that is corrupt."""
 
-import argparse
+import io
+import json
 import sys
-import tempfile
 from pathlib import Path
+from urllib.parse import urlencode
 
-from opentelemetry import trace
-
-from postroom.client import Postroom, PostroomError, trace_to_console
-
-from .deployment import deployed
+from ..scaffolding import Stage, command_line, run, wait_for
+from ..web import post
 from .pictures import UnreadablePicture, open_picture, paint_sunset
-from .results import check_results, wait_for_results
-from .upload import upload_picture
+from .results import check_results
+from .site import ATTEMPTS, JOBS, Site, deploy
+from .upload import Upload
 
 USER = "you@example.com"
 
-tracer = trace.get_tracer("image-upload")
 
+def demonstrate(stage: Stage, site: Site) -> None:
+    def upload_picture(content: bytes, name: str) -> Upload:
+        reply = post(f"{site.url}/pictures?{urlencode({'user': USER, 'name': name})}", content)
+        if reply.status != 202:
+            sys.exit(f"Cannot upload {name!r}: {reply.body.decode().strip()}")
+        return Upload(stage.folder / json.loads(reply.body)["id"])
 
-def run(path: Path) -> bool:
-    """True if every result is right."""
-    try:
-        picture = open_picture(path)
-    except UnreadablePicture as reason:
-        sys.exit(f"Cannot upload {str(path)!r}: {reason}.")
+    paint_sunset().save(sunset := io.BytesIO(), "JPEG", quality=90)
+    own: Path | None = stage.options.image
+    content, name = (own.read_bytes(), own.name) if own else (sunset.getvalue(), "sunset.jpg")
+    with stage.traced("upload picture"):
+        upload = upload_picture(content, name)
+    print(f"Uploaded {name!r} over HTTP. The site published one event, and answered 202.")
+    for job in JOBS.values():
+        wait_for(job.RESULT, upload.path(job.RESULT).exists)
+    for result in check_results(upload, USER, name):
+        stage.check(*result)
 
-    trace_to_console("image-upload")
-    with Postroom() as postroom, deployed(postroom) as topic:
-        folder = Path(tempfile.mkdtemp(prefix="postroom-upload-"))
-        with tracer.start_as_current_span("upload picture") as span:
-            upload = upload_picture(path, USER, folder, topic)
-        print(f"Uploaded {path.name!r}, {picture.width}x{picture.height}, and published one event.")
-        if missing := wait_for_results(upload):
-            sys.exit(f"The workers did not make {' or '.join(missing)}.")
-
-    results = check_results(upload, picture)
-    for job, description, is_right in results:
-        print(f"  {'ok' if is_right else 'WRONG':<5} {job:<9}  {description}")
-    if span.get_span_context().trace_flags.sampled:
-        print(f"Trace {span.get_span_context().trace_id:032x}")
-    return all(result.is_right for result in results)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--image", type=Path, help="a picture to upload, in place of a painted one")
-    path: Path | None = parser.parse_args().image
-    with tempfile.TemporaryDirectory() as easel:
-        if path is None:
-            path = Path(easel, "sunset.jpg")
-            paint_sunset().save(path, quality=90)
-        try:
-            sys.exit(0 if run(path) else 1)
-        except PostroomError as error:
-            sys.exit(str(error))
-        except KeyboardInterrupt:
-            sys.exit(130)
+    print(f"Uploading half a JPEG. Two workers will each fail on it {ATTEMPTS} times.")
+    corrupt = upload_picture(sunset.getvalue()[: sunset.tell() // 2], "corrupt.jpg")
+    wait_for("the dead letters", lambda: site.dead_letters.depth().available >= 2)
+    dead = site.dead_letters.peek()
+    sources = sorted(str(letter.dead_letter_source_arn).rpartition(":")[2] for letter in dead)
+    stage.check(
+        "dead-letters",
+        sources == [stage.name("headline"), stage.name("thumbnail")]
+        and all(corrupt.folder.name in letter.body for letter in dead),
+        f"{site.dead_letters.name} holds its event, from {' and '.join(sources)}",
+    )
 
 
 if __name__ == "__main__":
-    main()
+    parser = command_line(__doc__)
+    parser.add_argument("--image", type=Path, help="a picture to upload, in place of a painted one")
+    options = parser.parse_args()
+    if options.image:
+        try:
+            open_picture(options.image)
+        except UnreadablePicture as reason:
+            sys.exit(f"Cannot upload {str(options.image)!r}: {reason}.")
+    run("image-upload", options, deploy, demonstrate)

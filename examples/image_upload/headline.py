@@ -3,10 +3,14 @@
 import colorsys
 import struct
 from collections import Counter
+from pathlib import Path
 
 from PIL import Image, ImageStat
 
-from .pictures import open_picture
+from postroom.client import Message
+
+from ..storage import save
+from .pictures import picture_of
 from .upload import Upload
 
 RESULT = "headline.txt"
@@ -27,9 +31,9 @@ _SAMPLE = (64, 64)
 _WORTH_A_MENTION = 0.1
 
 
-def handle(upload: Upload) -> None:
-    headline = write_headline(open_picture(upload.path("original")))
-    upload.path(RESULT).write_text(headline, encoding="utf-8")
+def handle(message: Message, bucket: Path) -> None:
+    upload = Upload.announced_in(message, bucket)
+    save(upload.path(RESULT), write_headline(picture_of(upload, message)).encode())
 
 
 def write_headline(picture: Image.Image) -> str:

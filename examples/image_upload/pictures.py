@@ -6,11 +6,25 @@ from typing import cast
 
 from PIL import Image, ImageDraw, ImageOps, UnidentifiedImageError
 
+from postroom.client import Message
+
+from .upload import Upload
+
 FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "AVIF", "TIFF", "BMP")
 
 
 class UnreadablePicture(Exception):
     """The message says why."""
+
+
+def picture_of(upload: Upload, message: Message) -> Image.Image:
+    try:
+        return open_picture(upload.path("original"))
+    except UnreadablePicture:
+        # Time will not mend it, so the next attempt need not wait for the visibility timeout.
+        # After the last attempt, the queue moves the message to its dead-letter queue.
+        message.release()
+        raise
 
 
 def open_picture(path: Path) -> Image.Image:

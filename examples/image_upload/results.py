@@ -1,8 +1,7 @@
-"""Waiting for what the workers make, and checking it against the picture that was uploaded."""
+"""Checking what the workers made against the picture that was uploaded."""
 
 import email
 import email.policy
-import time
 from typing import NamedTuple
 
 from PIL import Image, ImageStat
@@ -11,35 +10,27 @@ from . import headline, notify, thumbnail
 from .pictures import open_picture
 from .upload import Upload
 
-_PATIENCE = 30
 # Out of 255. Shrinking keeps a picture's average colour, apart from rounding.
 _COLOUR_TOLERANCE = 8
 
 
 class Result(NamedTuple):
     job: str
-    description: str
     is_right: bool
+    description: str
 
 
-def wait_for_results(upload: Upload) -> list[str]:
-    """The names of the files that never came."""
-    deadline = time.monotonic() + _PATIENCE
-    names = (thumbnail.RESULT, headline.RESULT, notify.RESULT)
-    while True:
-        missing = [name for name in names if not upload.path(name).exists()]
-        if not missing or time.monotonic() > deadline:
-            return missing
-        time.sleep(0.02)
-
-
-def check_results(upload: Upload, picture: Image.Image) -> list[Result]:
-    return [_thumbnail(upload, picture), _headline(upload, picture), _notification(upload)]
+def check_results(upload: Upload, user: str, file_name: str) -> list[Result]:
+    picture = open_picture(upload.path("original"))
+    return [
+        _thumbnail(upload, picture),
+        _headline(upload, picture),
+        _notification(upload, user, file_name),
+    ]
 
 
 def _thumbnail(upload: Upload, picture: Image.Image) -> Result:
-    path = upload.path(thumbnail.RESULT)
-    small = open_picture(path)
+    small = open_picture(upload.path(thumbnail.RESULT))
     scale = min(1, thumbnail.LONGEST_SIDE / max(picture.size))
     has_the_shape = all(
         abs(side - whole * scale) <= 1 for side, whole in zip(small.size, picture.size, strict=True)
@@ -48,8 +39,8 @@ def _thumbnail(upload: Upload, picture: Image.Image) -> Result:
         abs(made - original) <= _COLOUR_TOLERANCE
         for made, original in zip(_average_colour(small), _average_colour(picture), strict=True)
     )
-    description = f"{small.width}x{small.height}, {path}"
-    return Result("thumbnail", description, has_the_shape and has_the_colours)
+    description = f"{small.width}x{small.height}, from {picture.width}x{picture.height}"
+    return Result("thumbnail", has_the_shape and has_the_colours, description)
 
 
 def _average_colour(picture: Image.Image) -> list[float]:
@@ -59,12 +50,12 @@ def _average_colour(picture: Image.Image) -> list[float]:
 
 def _headline(upload: Upload, picture: Image.Image) -> Result:
     written = upload.path(headline.RESULT).read_text(encoding="utf-8")
-    return Result("headline", written, written == headline.write_headline(picture))
+    return Result("headline", written == headline.write_headline(picture), written)
 
 
-def _notification(upload: Upload) -> Result:
+def _notification(upload: Upload, user: str, file_name: str) -> Result:
     sent = upload.path(notify.RESULT).read_bytes()
     mail = email.message_from_bytes(sent, policy=email.policy.default)
     text = mail.get_content().strip()
-    is_right = mail["To"] == upload.user and repr(upload.file_name) in text
-    return Result("notify", f"To {mail['To']}: {text}", is_right)
+    is_right = mail["To"] == user and repr(file_name) in text
+    return Result("notify", is_right, f"To {mail['To']}: {text}")

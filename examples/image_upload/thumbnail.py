@@ -1,14 +1,22 @@
 """The worker that makes a small copy of the picture."""
 
-from .pictures import open_picture
+import io
+from pathlib import Path
+
+from postroom.client import Message
+
+from ..storage import save
+from .pictures import picture_of
 from .upload import Upload
 
 RESULT = "thumbnail.png"
 LONGEST_SIDE = 256
 
 
-def handle(upload: Upload) -> None:
-    picture = open_picture(upload.path("original"))
+def handle(message: Message, bucket: Path) -> None:
+    upload = Upload.announced_in(message, bucket)
+    picture = picture_of(upload, message)
     picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    picture.save(encoded := io.BytesIO(), "PNG")
     # A message can arrive twice. Writing the same file again does no harm.
-    picture.save(upload.path(RESULT))
+    save(upload.path(RESULT), encoded.getvalue())

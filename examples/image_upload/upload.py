@@ -1,36 +1,53 @@
-"""The one thing that the user waits for: store the picture, and announce it."""
+"""A picture in the bucket, and the event that announces it."""
 
 import json
-import shutil
-from dataclasses import asdict, dataclass
+import secrets
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
-from postroom.client import Topic
+from postroom.client import Message
+
+from ..storage import save
 
 
 @dataclass(frozen=True)
 class Upload:
-    """The event. A picture is too large for a message, so the event says where to find it."""
-
-    user: str
-    file_name: str
-    # Plays the part of a bucket. The workers leave their results here too.
-    folder: str
+    # The picture's own folder in the bucket. The workers leave their results here too.
+    folder: Path
 
     @classmethod
-    def from_json(cls, text: str) -> "Upload":
-        return cls(**json.loads(text))
+    def store(cls, bucket: Path, picture: bytes, user: str, file_name: str) -> "Upload":
+        # The user's name for the file is kept as data, and never becomes a path.
+        upload = cls(bucket / secrets.token_hex(8))
+        save(upload.path("metadata"), json.dumps({"user": user, "file_name": file_name}).encode())
+        save(upload.path("original"), picture)
+        return upload
 
-    def to_json(self) -> str:
-        return json.dumps(asdict(self))
+    @classmethod
+    def announced_in(cls, message: Message, bucket: Path) -> "Upload":
+        [record] = json.loads(message.body)["Records"]
+        return cls(bucket / Path(record["s3"]["object"]["key"]).parent.name)
+
+    def event(self) -> str:
+        """In S3's shape. A picture is too large for a message, so this says where to find it."""
+        record = {
+            "eventVersion": "2.1",
+            "eventSource": "aws:s3",
+            "eventName": "ObjectCreated:Put",
+            "eventTime": datetime.now(UTC).isoformat(timespec="milliseconds"),
+            "s3": {
+                "bucket": {"name": "photos", "arn": "arn:aws:s3:::photos"},
+                "object": {
+                    "key": f"{self.folder.name}/original",
+                    "size": self.path("original").stat().st_size,
+                },
+            },
+        }
+        return json.dumps({"Records": [record]})
+
+    def metadata(self) -> dict[str, str]:
+        return dict(json.loads(self.path("metadata").read_bytes()))
 
     def path(self, name: str) -> Path:
-        return Path(self.folder, name)
-
-
-def upload_picture(picture: Path, user: str, folder: Path, topic: Topic) -> Upload:
-    upload = Upload(user, picture.name, str(folder))
-    # Stored first, because a worker may have the event a few milliseconds after the publish.
-    shutil.copyfile(picture, upload.path("original"))
-    topic.publish(upload.to_json(), attributes={"event": "picture-uploaded"})
-    return upload
+        return self.folder / name

@@ -1,12 +1,12 @@
-"""`postroom demo`: run an example application, and show its trace."""
+"""`postroom demo`: run the example applications, and show their traces."""
 
 import os
-import re
+import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -15,77 +15,132 @@ import typer
 
 from postroom.kit.addresses import Addresses
 from postroom_cli.bundled import bundled_folder
+from postroom_cli.failures import Failure
 
 
 class Demo(StrEnum):
     IMAGE_UPLOAD = "image-upload"
+    VOTING = "voting"
+    PASSWORD_RESET = "password-reset"
+    SOCIAL_POST = "social-post"
+    ALARM = "alarm"
+
+
+_FIRST_THREE = [Demo.IMAGE_UPLOAD, Demo.VOTING, Demo.PASSWORD_RESET]
+_VOTES_IN_A_BARE_DEMO = 5_000
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def demo(
-    name: Annotated[Demo, typer.Argument(help="The application to run.")] = Demo.IMAGE_UPLOAD,
+    name: Annotated[
+        Demo | None, typer.Argument(help="The application to run. Without one, the first three.")
+    ] = None,
     image: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="A picture to upload, in place of a painted one."),
     ] = None,
+    votes: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=1_000,
+            max=1_000_000,
+            help="How many votes to cast: 100,000, or 5,000 when no application is named.",
+        ),
+    ] = None,
+    stay: Annotated[
+        bool, typer.Option("--stay", help="Leave the console up afterwards, until Ctrl-C.")
+    ] = False,
     endpoint: Annotated[
         str | None,
         typer.Option(metavar="URL", help="Use a server that is already up, and start none."),
     ] = None,
 ) -> None:
-    """Run an example application from end to end, check its results and draw its trace."""
-    arguments = [f"--image={image}"] if image else []
-    with _server(endpoint) as addresses:
-        status, trace_id = _run_example(name.replace("-", "_"), arguments, addresses)
-        if trace_id:
-            _draw_trace(addresses, trace_id)
-    raise typer.Exit(status)
+    """Run example applications from end to end, check their results and draw their traces."""
+    arguments = {each: ["--keep"] if stay else [] for each in ([name] if name else _FIRST_THREE)}
+    for owner, flag, value in (
+        (Demo.IMAGE_UPLOAD, "--image", image),
+        (Demo.VOTING, "--votes", votes or (None if name else _VOTES_IN_A_BARE_DEMO)),
+    ):
+        if value and owner not in arguments:
+            raise typer.BadParameter(f"only {owner} takes it", param_hint=flag)
+        if value:
+            arguments[owner].append(f"{flag}={value}")
+    if stay and endpoint:
+        raise typer.BadParameter("a server at --endpoint stays up anyway", param_hint="--stay")
+
+    for each in _STOP_SIGNALS:
+        signal.signal(each, _interrupt_once)
+    with (
+        tempfile.TemporaryDirectory(prefix="postroom-demo-") as folder,
+        _server(endpoint, Path(folder)) as (addresses, environment),
+    ):
+        failed = [
+            each
+            for each in arguments
+            if not _show(each, arguments[each], addresses, environment, Path(folder))
+        ]
+        if stay:
+            with suppress(KeyboardInterrupt):
+                print(f"\nThe console is at {addresses.console_url} until Ctrl-C.", flush=True)
+                while True:
+                    signal.pause()
+    if failed:
+        raise Failure(f"{' and '.join(failed)} did not give the right results.")
+
+
+def _interrupt_once(*_: object) -> None:
+    """A second Ctrl-C would cut the clearing away short."""
+    for each in _STOP_SIGNALS:
+        signal.signal(each, signal.SIG_IGN)
+    raise KeyboardInterrupt
 
 
 @contextmanager
-def _server(endpoint: str | None) -> Iterator[Addresses]:
+def _server(endpoint: str | None, folder: Path) -> Iterator[tuple[Addresses, dict[str, str]]]:
+    """Gives its addresses, and the variables that lead an application to it."""
     if endpoint:
         try:
             addresses = Addresses.find(endpoint)
         except ValueError as error:
             raise typer.BadParameter(str(error), param_hint="--endpoint") from None
-        yield addresses
+        yield addresses, addresses.environment
         return
-    from postroom.kit.errors import StartupError
     from postroom_cli.launcher.background import background_server
 
     print("Starting the services, each in a process of its own.", flush=True)
-    try:
-        with (
-            tempfile.TemporaryDirectory(prefix="postroom-demo-") as data_dir,
-            background_server(Path(data_dir), "--split") as server,
-        ):
-            yield server.addresses
-    except StartupError as error:
-        sys.exit(str(error))
+    data_dir = folder / "data"
+    with background_server(data_dir, "--split") as server:
+        yield server.addresses, server.addresses.environment | {"POSTROOM_DATA_DIR": str(data_dir)}
 
 
-def _run_example(package: str, arguments: list[str], addresses: Addresses) -> tuple[int, str]:
-    """Run it as a user would by hand. Gives its exit status, and the trace id that it printed."""
+def _show(
+    name: Demo, arguments: list[str], addresses: Addresses, variables: dict[str, str], folder: Path
+) -> bool:
+    """Run an application as a user would by hand, and draw its trace. True if it passed."""
+    print(f"\n== {name} ==", flush=True)
     search_path = [str(bundled_folder("examples").parent), os.environ.get("PYTHONPATH")]
     environment = {
         **os.environ,
-        **addresses.environment,
+        **variables,
         "PYTHONPATH": os.pathsep.join(filter(None, search_path)),
         # Or a folder named "examples" in the user's directory would be found first.
         "PYTHONSAFEPATH": "1",
+        "TMPDIR": str(folder),
     }
-    command = [sys.executable, "-u", "-m", f"examples.{package}", *arguments]
-    trace_id = ""
-    example = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
+    trace_file = folder / f"{name}.trace"
+    module = f"examples.{name.replace('-', '_')}"
+    command = [sys.executable, "-u", "-m", module, f"--trace-file={trace_file}", *arguments]
+    example = subprocess.Popen(command, env=environment, start_new_session=True)
     try:
-        for line in example.stdout or ():
-            print(line, end="", flush=True)
-            if found := re.fullmatch(r"Trace ([0-9a-f]{32})\n", line):
-                trace_id = found[1]
+        example.wait()
     finally:
-        # After Ctrl-C too, since the example needs the server in order to clear up.
-        example.communicate()
-    return example.returncode, trace_id
+        # After Ctrl-C, it needs the server for as long as it takes to clear up.
+        example.terminate()
+        example.wait()
+    if trace_file.exists():
+        _draw_trace(addresses, trace_file.read_text())
+    return example.returncode == 0
 
 
 def _draw_trace(addresses: Addresses, trace_id: str) -> None:
@@ -97,8 +152,9 @@ def _draw_trace(addresses: Addresses, trace_id: str) -> None:
     try:
         spans = read_finished_trace(addresses, trace_id)
     except OSError as error:
-        sys.exit(f"Cannot read the trace from {addresses.console_url}: {error}.")
+        raise Failure(f"Cannot read the trace from {addresses.console_url}: {error}.") from None
     if not spans:
-        sys.exit("The trace never reached the console. Is an OTEL_* variable turning export off?")
+        raise Failure("The trace never reached the console. Is an OTEL_* variable turning it off?")
     terminal = Console()
+    terminal.print(f"Trace {trace_id}", highlight=False)
     terminal.print(waterfall(spans, terminal.width))

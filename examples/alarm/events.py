@@ -1,0 +1,29 @@
+"""The other events on the topic, in the style of two AWS services. Nothing is really launched."""
+
+import json
+
+from postroom.client import Topic
+
+LAUNCH = "Auto Scaling: launch"
+STACK = "AWS CloudFormation Notification"
+
+
+def instance_launched(topic: Topic, group: str) -> None:
+    event = {
+        "Service": "AWS Auto Scaling",
+        "Event": "autoscaling:EC2_INSTANCE_LAUNCH",
+        "AutoScalingGroupName": group,
+        "EC2InstanceId": "i-0123456789abcdef0",
+    }
+    topic.publish(json.dumps(event), subject=LAUNCH)
+
+
+def stack_changed(topic: Topic, stack: str, status: str) -> None:
+    """These are lines of text, which no filter on the body can read. So we add an attribute."""
+    event = {
+        "StackName": stack,
+        "ResourceType": "AWS::CloudFormation::Stack",
+        "ResourceStatus": status,
+    }
+    body = "".join(f"{key}='{value}'\n" for key, value in event.items())
+    topic.publish(body, subject=STACK, attributes={"stack_status": status})

@@ -1,0 +1,25 @@
+"""The worker that sends the link."""
+
+import smtplib
+from email.message import EmailMessage
+from pathlib import Path
+
+from postroom.client import Message
+
+from .accounts import LINK_LIFETIME, Accounts
+
+
+def handle(message: Message, folder: Path, site_url: str, smtp_address: str) -> None:
+    accounts, email = Accounts(folder), message.body
+    if not accounts.exists(email):
+        return
+    # If the server is down this raises, and the message returns after its visibility timeout.
+    with smtplib.SMTP(smtp_address, local_hostname="localhost", timeout=10) as smtp:
+        # Made only now, so that the secret is never in the queue and does not age in an outage.
+        link = f"{site_url}/reset/{accounts.new_token(email)}"
+        mail = EmailMessage()
+        mail["From"] = "accounts@example.com"
+        mail["To"] = email
+        mail["Subject"] = "Reset your password"
+        mail.set_content(f"This link works once, for {LINK_LIFETIME // 60} minutes:\n\n{link}\n")
+        smtp.send_message(mail)

@@ -1,0 +1,166 @@
+"""What the five workloads share: setting up, starting workers, checking and clearing away.
+
+A workload has two functions. `deploy` sets the application up on a `Stage`, and `demonstrate`
+uses it as a person would and checks what comes of it.
+"""
+
+import argparse
+import secrets
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NoReturn, TypeVar
+
+from opentelemetry import trace
+
+from postroom.client import Postroom, PostroomError, Queue, Topic, trace_to_console
+from postroom.kit.errors import TEMPORARY
+
+from . import worker
+
+App = TypeVar("App")
+Found = TypeVar("Found")
+
+PATIENCE = 60
+
+
+class Stage(ExitStack):
+    """One run of an application. Whatever is started on it ends with it."""
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        super().__init__()
+        self.options = options
+        self.postroom = self.enter_context(Postroom())
+        # Stands for the application's bucket and its database server.
+        self.folder = Path(
+            options.folder or self.enter_context(tempfile.TemporaryDirectory(prefix="postroom-"))
+        )
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.is_right = True
+        # Called once a second while serving.
+        self.chores: list[Callable[[], None]] = []
+        self._workers: list[subprocess.Popen[bytes]] = []
+        # Names of its own keep a demo apart from other runs, and from your own queues.
+        self._suffix = "" if options.serve else f"-{secrets.token_hex(2)}"
+
+    def name(self, name: str) -> str:
+        return name + self._suffix
+
+    def delete_later(self, resource: Any) -> None:
+        if not (self.options.serve or self.options.keep):
+            self.callback(resource.delete)
+
+    def topic(self, name: str) -> Topic:
+        topic = self.postroom.create_topic(self.name(name))
+        self.delete_later(topic)
+        return topic
+
+    def queue(self, name: str, **settings: Any) -> Queue:
+        queue = self.postroom.create_queue(self.name(name), **settings)
+        self.delete_later(queue)
+        return queue
+
+    def start_workers(self, jobs: Mapping[Queue, ModuleType], *settings: str) -> None:
+        """A process for each queue. It calls the module's `handle(message, folder, *settings)`."""
+        self.callback(lambda: worker.stop(*self._workers))
+        for queue, module in jobs.items():
+            process = worker.start(worker, module.__name__, queue.name, str(self.folder), *settings)
+            self._workers.append(process)
+        # The queues would hold messages until the workers came. Waiting for them here only keeps
+        # Python's start-up out of the trace.
+        for process in self._workers:
+            if not (process.stdout and process.stdout.readline()):
+                sys.exit("A worker did not start.")
+
+    def keep_serving(self) -> NoReturn:
+        while all(process.poll() is None for process in self._workers):
+            for chore in self.chores:
+                # The application outlives an outage of Postroom.
+                with suppress(*TEMPORARY):
+                    chore()
+            time.sleep(1)
+        sys.exit("A worker has ended.")
+
+    @contextmanager
+    def traced(self, name: str) -> Iterator[None]:
+        """Begin the trace that `postroom demo` draws."""
+        with trace.get_tracer(__name__).start_as_current_span(name) as span:
+            yield
+        if span.get_span_context().trace_flags.sampled and self.options.trace_file:
+            self.options.trace_file.write_text(f"{span.get_span_context().trace_id:032x}")
+
+    def check(self, what: str, is_right: object, seen: str) -> None:
+        print(f"  {'ok' if is_right else 'WRONG':<5} {what:<12} {seen}")
+        self.is_right &= bool(is_right)
+
+
+def subscribe(topic: Topic, queue: Queue, filter: Mapping[str, Any] | None = None) -> None:
+    """On AWS a subscription is not enough. The queue has to allow the topic in as well."""
+    statement = {
+        "Effect": "Allow",
+        "Principal": {"Service": "sns.amazonaws.com"},
+        "Action": "sqs:SendMessage",
+        "Resource": queue.arn,
+        "Condition": {"ArnEquals": {"aws:SourceArn": topic.arn}},
+    }
+    queue.set_access_policy({"Version": "2012-10-17", "Statement": [statement]})
+    # Raw, so that the body is the event itself and not SNS's envelope around it.
+    topic.subscribe(queue, raw=True, filter=filter)
+
+
+def wait_for(what: str, look: Callable[[], Found]) -> Found:
+    """The first thing that `look` gives which is not empty."""
+    deadline = time.monotonic() + PATIENCE
+    while not (found := look()):
+        if time.monotonic() > deadline:
+            sys.exit(f"Gave up waiting for {what}.")
+        time.sleep(0.03)
+    return found
+
+
+def command_line(description: str | None, *, can_serve: bool = True) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.set_defaults(serve=None, folder=None)
+    parser.add_argument("--keep", action="store_true", help="leave the demo's queues and topics")
+    parser.add_argument("--trace-file", type=Path, help="where to write the demo's trace id")
+    if can_serve:
+        parser.add_argument("--serve", type=int, metavar="PORT", help="serve, and run no demo")
+        parser.add_argument("--host", default="127.0.0.1", help="the address to listen on")
+        parser.add_argument("--folder", type=Path, help="where to keep the application's data")
+    return parser
+
+
+def run(
+    service_name: str,
+    options: argparse.Namespace,
+    deploy: Callable[[Stage], App],
+    demonstrate: Callable[[Stage, App], None],
+) -> NoReturn:
+    """The exit status is 0 only if every check passed."""
+
+    def stop(*_: object) -> None:
+        # A second Ctrl-C would cut the clearing away short.
+        for each in stop_signals:
+            signal.signal(each, signal.SIG_IGN)
+        sys.exit(0 if options.serve else 130)
+
+    stop_signals = (signal.SIGINT, signal.SIGTERM)
+    for each in stop_signals:
+        signal.signal(each, stop)
+    trace_to_console(service_name)
+    try:
+        with Stage(options) as stage:
+            app = deploy(stage)
+            if options.serve:
+                print(f"Serving on port {options.serve}.")
+                stage.keep_serving()
+            demonstrate(stage, app)
+    except (PostroomError, OSError) as error:
+        sys.exit(str(error))
+    sys.exit(0 if stage.is_right else 1)

@@ -1,0 +1,119 @@
+"""Both ends of HTTP for the workloads. A trace crosses it in the `traceparent` header."""
+
+import asyncio
+import threading
+import urllib.error
+import urllib.request
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+from urllib.parse import urlencode
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from opentelemetry import propagate, trace
+
+from postroom.client import BatchFailed, Inbox, PostroomError, Topic
+from postroom.client.controls import Controls
+from postroom.kit.errors import TEMPORARY
+
+from .scaffolding import PATIENCE, Stage
+
+_LARGEST_BODY = 32 * 1024 * 1024
+_LONGEST_FIELD = 280
+
+_tracer = trace.get_tracer(__name__)
+
+
+def serve(stage: Stage, routes: Iterable[web.RouteDef]) -> str:
+    """Answer on a thread of its own until the stage ends. Gives the site's URL."""
+    app = web.Application(middlewares=[_in_a_span, _refusals], client_max_size=_LARGEST_BODY)
+    app.add_routes([*routes, web.get("/healthz", _health)])
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
+    loop = asyncio.new_event_loop()
+    loop.run_until_complete(runner.setup())
+    site = web.TCPSite(runner, stage.options.host, stage.options.serve or 0)
+    loop.run_until_complete(site.start())
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    stage.callback(lambda: asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result())
+    return f"http://127.0.0.1:{runner.addresses[0][1]}"
+
+
+async def form(request: web.Request, *names: str) -> list[str]:
+    try:
+        return fields(await request.post(), *names)
+    except (ValueError, LookupError):
+        raise web.HTTPBadRequest(text="The body is not a form in UTF-8.\n") from None
+
+
+def fields(given: Mapping[str, object], *names: str) -> list[str]:
+    """Short lines of text from a form or a query."""
+    values = [str(given.get(name, "")) for name in names]
+    for name, value in zip(names, values, strict=True):
+        if not (0 < len(value) <= _LONGEST_FIELD and value.splitlines() == [value]):
+            problem = f"{name} must be one line of 1 to {_LONGEST_FIELD} characters.\n"
+            raise web.HTTPBadRequest(text=problem)
+    return values
+
+
+async def _health(_: web.Request) -> web.Response:
+    return web.Response(text="ok\n")
+
+
+@web.middleware
+async def _in_a_span(request: web.Request, handler: Handler) -> web.StreamResponse:
+    resource = request.match_info.route.resource
+    if request.method != "POST" or resource is None:
+        return await handler(request)
+    # Named for the route and not the path, which may hold a secret.
+    with _tracer.start_as_current_span(
+        f"POST {resource.canonical}",
+        propagate.extract(request.headers),
+        trace.SpanKind.SERVER,
+        record_exception=False,
+        set_status_on_exception=False,
+    ) as span:
+        response = await handler(request)
+    response.headers["Trace-Id"] = f"{span.get_span_context().trace_id:032x}"
+    return response
+
+
+@web.middleware
+async def _refusals(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except PostroomError as error:
+        is_temporary = isinstance(error, (*TEMPORARY, BatchFailed))
+        return web.Response(status=503 if is_temporary else 400, text=f"{error}\n")
+
+
+class Reply(NamedTuple):
+    status: int
+    body: bytes
+
+
+def get(url: str) -> Reply:
+    return _fetch(urllib.request.Request(url))
+
+
+def post(url: str, body: bytes | None = None, **form: str) -> Reply:
+    headers: dict[str, str] = {}
+    propagate.inject(headers)
+    return _fetch(urllib.request.Request(url, body or urlencode(form).encode(), headers))
+
+
+def confirm_subscriptions(topic: Topic, server: Controls, inbox: Inbox) -> None:
+    """An email subscriber is sent nothing until its owner opens the link in a first mail."""
+    server.settle()
+    for mail in inbox.items("email"):
+        if mail.topic_arn == topic.arn and mail.confirm_url:
+            get(mail.confirm_url)
+
+
+def _fetch(request: urllib.request.Request) -> Reply:
+    without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        response = without_proxy.open(request, timeout=PATIENCE)
+    except urllib.error.HTTPError as refusal:
+        response = refusal
+    with response:
+        return Reply(response.status, response.read())
