@@ -5,11 +5,14 @@ import os
 import typer
 
 from postroom_cli.commands import (
+    check,
     clock,
     demo,
     faults,
     inbox,
+    lab,
     meter,
+    protos,
     queues,
     resources,
     run,
@@ -34,6 +37,7 @@ server_command(run.up)
 server_command(run.serve)
 server_command(status.status)
 server_command(demo.demo)
+server_command(protos.protos)
 server_command(security.ca)
 server_command(security.rotate_key)
 
@@ -58,9 +62,11 @@ app.add_typer(inbox.app, name="inbox", rich_help_panel="Topics")
 app.command(rich_help_panel="What happened")(why.why)
 app.command(rich_help_panel="What happened")(trace.trace)
 
+app.add_typer(lab.app, name="lab", rich_help_panel="Experiments")
 app.add_typer(clock.app, name="clock", rich_help_panel="Experiments")
 app.add_typer(faults.app, name="faults", rich_help_panel="Experiments")
 app.command(rich_help_panel="Experiments")(meter.meter)
+app.command(rich_help_panel="Experiments")(check.check)
 
 
 def main() -> None:

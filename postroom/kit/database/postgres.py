@@ -5,6 +5,7 @@ it with FOR UPDATE.
 """
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -17,7 +18,8 @@ from postroom.kit.database.interface import Database, Row, Transaction
 from postroom.kit.database.postgres_peers import PostgresPeers
 from postroom.kit.errors import InvalidField, StartupError, StorageFull, Unavailable
 
-_POOL_SIZE = 16
+# Two replicas of each service then fit in PostgreSQL's default of 100 connections.
+_POOL_SIZE = 12
 _OLDEST_VERSION = 14
 _CONNECT_TIMEOUT = 5
 _STATEMENT_TIMEOUT = 30
@@ -47,6 +49,8 @@ class PostgresDatabase(Database):
     @classmethod
     async def connect(cls, url: str, service: str) -> "PostgresDatabase":
         schema = f"postroom_{service}"
+        # The pool logs a traceback for each failed reconnection. The peers' session says it once.
+        logging.getLogger("asyncpg.pool").setLevel(logging.ERROR)
         options: dict[str, Any] = {
             "timeout": _CONNECT_TIMEOUT,
             "command_timeout": _STATEMENT_TIMEOUT,

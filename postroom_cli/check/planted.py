@@ -1,0 +1,60 @@
+"""The `postroom` command with a bug put in on purpose, for the checker to find.
+
+python -m postroom_cli.check.planted BUG serve sqs
+"""
+
+import asyncio
+import sys
+from typing import Any
+from unittest.mock import patch
+
+from postroom.kit.database.sqlite import SqliteDatabase
+from postroom_cli.main import main
+from sqs_service.store import messages
+
+
+def early_ack() -> None:
+    """Reply at once, and commit within half a second, as a store that syncs on a timer does."""
+    leave = SqliteDatabase._leave
+
+    def leave_without_waiting(db: SqliteDatabase, block: Any, succeeded: bool) -> Any:
+        committed = leave(db, block, succeeded)
+        # The first changes create the queues, without which there would be no run to judge.
+        return committed if db.connection.total_changes < 100 else asyncio.sleep(0)
+
+    def commit_later(db: SqliteDatabase, shared: Any, *_: int) -> None:
+        def commit_unless_lost() -> None:
+            if shared is db._shared:
+                db._commit(shared)
+
+        wait = 0 if db.connection.total_changes < 100 else 0.5
+        asyncio.get_running_loop().call_later(wait, commit_unless_lost)
+
+    patch.multiple(SqliteDatabase, _leave=leave_without_waiting, _gather=commit_later).start()
+
+
+def short_lease() -> None:
+    """Now and then, hide received messages for a millisecond and not their whole timeout."""
+    lease = messages.lease
+
+    async def lease_briefly(tx: Any, ids: list[int], now: float, until: float) -> None:
+        await lease(tx, ids, now, now + 0.001 if ids[0] % 10 == 0 else until)
+
+    patch.object(messages, "lease", lease_briefly).start()
+
+
+def skip_the_head() -> None:
+    """Pass over a FIFO group's first message now and then, as a careless SKIP LOCKED would."""
+    head_of_group = messages.head_of_group
+
+    async def head_or_not(tx: Any, backlog_id: int, group_id: str, limit: int) -> Any:
+        rows = await head_of_group(tx, backlog_id, group_id, limit)
+        return rows[1:] if len(rows) > 10 else rows
+
+    patch.object(messages, "head_of_group", head_or_not).start()
+
+
+if __name__ == "__main__":
+    bugs = {"early-ack": early_ack, "short-lease": short_lease, "skip-the-head": skip_the_head}
+    bugs[sys.argv.pop(1)]()
+    main()

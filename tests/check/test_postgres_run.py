@@ -1,0 +1,12 @@
+import pytest
+
+from tests.check.support import check
+from tests.harness.postgres import needs_postgres
+
+
+@needs_postgres
+@pytest.mark.timeout(300)
+def test_a_short_run_on_replicas_with_a_failover_is_valid():
+    status, result = check("--postgres", "--seed", 16, "--messages", 4000, "--faults", 4)
+    assert (status, result["verdict"]) == (0, "valid")
+    assert {"kill the primary database", "kill sqs"} <= result["faults"].keys()
