@@ -2,9 +2,14 @@ ARG BASE_IMAGE=python:3.11-slim
 FROM ${BASE_IMAGE}
 
 COPY . /source
-RUN pip install --no-cache-dir /source \
+# Such as "[postgres]".
+ARG EXTRAS=
+RUN pip install --no-cache-dir "/source${EXTRAS}" \
     && useradd --uid 10001 --create-home postroom \
     && install -d -o postroom -g postroom -m 700 /data
+
+# The workloads, for compose.yaml to run.
+COPY examples /workloads/examples
 
 USER 10001
 WORKDIR /data

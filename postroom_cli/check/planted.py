@@ -24,8 +24,8 @@ def early_ack() -> None:
 
     def commit_later(db: SqliteDatabase, shared: Any, *_: int) -> None:
         def commit_unless_lost() -> None:
-            if shared is db._shared:
-                db._commit(shared)
+            if db._shared and db._shared is shared:
+                db._commit(db._shared)
 
         wait = 0 if db.connection.total_changes < 100 else 0.5
         asyncio.get_running_loop().call_later(wait, commit_unless_lost)
