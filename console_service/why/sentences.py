@@ -1,13 +1,16 @@
 """Everything that a story can say. No sentence has a place for a body or an attribute's value."""
 
+import re
 from collections.abc import Iterable
 from enum import Enum
 from typing import Literal
-from urllib.parse import urlsplit
 
 from msgspec import Struct, structs
 
 from postroom.kit.clock import DAY, HOUR, MINUTE
+
+# The rest of a URL may hold a secret.
+_SCHEME_AND_HOST = re.compile(r"(\w+://)(?:[^/?#]*@)?([^/?#]*)")
 
 Tone = Literal["ok", "waiting", "bad", "info"]
 
@@ -129,10 +132,8 @@ def name_in(arn: str) -> str:
 
 
 def subscriber(protocol: str, endpoint: str) -> str:
-    if "://" in endpoint:
-        # The rest of a URL may hold a secret.
-        url = urlsplit(endpoint)
-        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
+    if url := _SCHEME_AND_HOST.match(endpoint):
+        return url[1] + url[2]
     if protocol == "lambda":
         return f"function {endpoint.rpartition(':function:')[2]}"
     return f"queue {name_in(endpoint)}" if protocol == "sqs" else endpoint

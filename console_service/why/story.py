@@ -20,8 +20,8 @@ from postroom.kit.message_ids import birth_of
 FromStore = Callable[[Callable[[TraceStore], Any]], Awaitable[Any]]
 
 MOST_STEPS = 2000
-# 2020. Some of the UUIDs made elsewhere have the form of an id, but hardly any a likely time too.
-_EARLIEST = 1_577_836_800
+# 2020 and 2200. Some UUIDs made elsewhere have the form of an id, but hardly any a likely time too.
+_EARLIEST, _LATEST = 1_577_836_800, 7_258_118_400
 
 
 class Story(Struct):
@@ -34,7 +34,7 @@ async def tell(message_id: str, channels: Channels, from_store: FromStore) -> St
     """Raises NotFound for an id that cannot be one of this server's."""
     message_id = message_id.strip().lower()
     birth = birth_of(message_id)
-    if birth is None:
+    if birth is None or not _EARLIEST < birth.time < _LATEST:
         raise NotFound(NOT_AN_ID)
     # Spans first. What they tell of was committed before they ended, so the services know it too.
     marks = await from_store(
@@ -50,7 +50,7 @@ async def tell(message_id: str, channels: Channels, from_store: FromStore) -> St
         life = Life(evidence, message_id)
         is_known, steps = life.is_known, [*_origin(life), *life.steps()]
     if not is_known:
-        if not evidence.silent and not _EARLIEST < birth.time < evidence.now + MINUTE:
+        if not evidence.silent and birth.time > evidence.now + MINUTE:
             raise NotFound(NOT_AN_ID)
         steps.insert(0, Say.ONLY_THE_ID(message_id, birth.time))
 

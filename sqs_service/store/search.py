@@ -33,8 +33,10 @@ async def by_id(tx: Transaction, message_id: str, sent_at: float) -> list[Found]
 
 
 async def by_origin(tx: Transaction, origin_id: str, limit: int) -> list[Found]:
+    # Given `origin_id = $1`, SQLite would put $1 in the indexed expression too, and then scan.
     rows = await tx.fetch(
-        f"{_SELECT} AND substr(origin_id, 25) = substr($1, 25) AND origin_id = $1 LIMIT $2",
+        f"{_SELECT} AND substr(origin_id, 25) = substr($1, 25)"
+        " AND origin_id BETWEEN $1 AND $1 LIMIT $2",
         origin_id,
         limit,
     )

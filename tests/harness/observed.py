@@ -5,6 +5,8 @@ import json
 import os
 from contextlib import ExitStack, contextmanager
 
+import grpc
+import pytest
 from anyio.from_thread import start_blocking_portal
 
 from postroom.api.admin.v1.service_pb2 import SettleRequest
@@ -15,9 +17,9 @@ from postroom.kit.options import Options
 from postroom.kit.process import Process
 from postroom_cli.launcher.ports import free_block
 from postroom_cli.sandbox import Sandbox
-from tests.harness.processes import wait_until
 
 _SERVICES = ("sqs", "delivery", "sns")
+_ALL_SERVICES = 5
 
 
 class Observed(Sandbox):
@@ -49,6 +51,9 @@ class Observed(Sandbox):
             running = ExitStack()
             running.enter_context(self._portal.wrap_async_context_manager(serving))
             self._running[name] = running
+        # A channel that was open before takes a moment to connect again.
+        for connection, _ in self._services if len(self._running) == _ALL_SERVICES else ():
+            grpc.channel_ready_future(connection.channel).result()
 
     def stop(self, *services):
         for name in services:
@@ -61,14 +66,10 @@ class Observed(Sandbox):
             yield
         finally:
             self.start(*services)
-            wait_until(self._is_reconnected)
 
-    def _is_reconnected(self):
-        try:
-            self.clock_offset()
-        except Exception:
-            return False
-        return True
+    def restart(self, service):
+        self.stop(service)
+        self.start(service)
 
     def flush(self, settle=True):
         """Return once the work that is due is done, and the console has every span so far."""
@@ -186,3 +187,15 @@ def observed_server(folder, **options):
             server.stop(*(name for name in reversed(server._running) if name != "console"))
             portal.call(process.aclose)
             server.stop(*server._running)
+
+
+@pytest.fixture(scope="module")
+def shared_server(tmp_path_factory):
+    with observed_server(tmp_path_factory.mktemp("observed")) as server:
+        yield server
+
+
+@pytest.fixture
+def server(shared_server):
+    shared_server.reset()
+    return shared_server

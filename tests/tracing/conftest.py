@@ -1,0 +1,3 @@
+from tests.harness.observed import server, shared_server
+
+__all__ = ["server", "shared_server"]
