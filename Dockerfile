@@ -20,6 +20,6 @@ ENV POSTROOM_HOST=0.0.0.0 POSTROOM_DATA_DIR=/data PYTHONUNBUFFERED=1
 EXPOSE 4566-4570
 
 HEALTHCHECK --interval=5s --timeout=5s --start-period=30s \
-    CMD ["python", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1:4566'); c.request('GET', '/healthz'); exit(c.getresponse().status != 200)"]
+    CMD ["python", "-c", "import http.client as h, os, ssl; a, d = '127.0.0.1:4566', os.getenv('POSTROOM_TLS_DIR'); c = h.HTTPSConnection(a, context=ssl.create_default_context(cafile=d + '/ca.pem')) if d else h.HTTPConnection(a); c.request('GET', '/healthz'); exit(c.getresponse().status != 200)"]
 
 CMD ["postroom", "up"]

@@ -1,21 +1,39 @@
-# Each of Postroom's five services in a container of its own. See docs/compose.md.
+# Each of Postroom's five services in a container of its own, and four applications that use them.
+# See docs/compose.md.
+
+# One image serves every container. The console builds it, as all the others start after it.
+x-image: &image
+  image: ${POSTROOM_IMAGE:-postroom:local}
+  pull_policy: never
+  restart: unless-stopped
+
+x-addresses: &addresses
+  POSTROOM_GATEWAY_ADDRESS: gateway:4566
+  POSTROOM_CONSOLE_ADDRESS: console:4567
+  POSTROOM_SNS_ADDRESS: sns:4568
+  POSTROOM_SQS_ADDRESS: sqs:4569
+  POSTROOM_DELIVERY_ADDRESS: delivery:4570
+  # A collector that gets every span as well, such as http://jaeger:4318.
+  OTEL_EXPORTER_OTLP_ENDPOINT: ${POSTROOM_COLLECTOR:-}
 
 x-service: &service
-  build:
-    context: .
-    args: [BASE_IMAGE]
-  restart: unless-stopped
+  <<: *image
   environment:
+    <<: *addresses
     POSTROOM_HOST: 0.0.0.0
     # Safe because the ports below are published on 127.0.0.1 only.
     POSTROOM_NO_AUTH: "true"
-    POSTROOM_GATEWAY_ADDRESS: gateway:4566
-    POSTROOM_CONSOLE_ADDRESS: console:4567
-    POSTROOM_SNS_ADDRESS: sns:4568
-    POSTROOM_SQS_ADDRESS: sqs:4569
-    POSTROOM_DELIVERY_ADDRESS: delivery:4570
     # Where subscribers reach the gateway.
     POSTROOM_PUBLIC_URL: ${POSTROOM_PUBLIC_URL:-http://127.0.0.1:4566}
+
+# An application's container holds its site and its workers, and ends if a worker does.
+x-application: &application
+  <<: *image
+  working_dir: /workloads
+  environment: *addresses
+  depends_on:
+    gateway:
+      condition: service_healthy
 
 # A service opens its port only once its data is ready.
 x-health: &health
@@ -34,6 +52,10 @@ services:
 
   console:
     <<: *service
+    build:
+      context: .
+      args: [BASE_IMAGE]
+    pull_policy: build
     command: postroom serve console
     ports: ["127.0.0.1:4567:4567"]
     volumes: ["console:/data"]
@@ -73,9 +95,64 @@ services:
       <<: *health
       test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 4570))"]
 
+  image-upload:
+    <<: *application
+    command: python -m examples.image_upload --serve 8001 --host 0.0.0.0 --folder /data
+    ports: ["127.0.0.1:8001:8001"]
+    volumes: ["image-upload:/data"]
+    healthcheck:
+      <<: *health
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8001/healthz')"]
+
+  voting:
+    <<: *application
+    command: python -m examples.voting --serve 8002 --host 0.0.0.0 --folder /data
+    ports: ["127.0.0.1:8002:8002"]
+    volumes: ["voting:/data"]
+    healthcheck:
+      <<: *health
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8002/healthz')"]
+
+  password-reset:
+    <<: *application
+    command: >-
+      python -m examples.password_reset --serve 8003 --host 0.0.0.0 --folder /data
+      --smtp mailpit:1025
+    ports: ["127.0.0.1:8003:8003"]
+    volumes: ["password-reset:/data"]
+    healthcheck:
+      <<: *health
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8003/healthz')"]
+
+  social-post:
+    <<: *application
+    command: python -m examples.social_post --serve 8004 --host 0.0.0.0 --folder /data
+    ports: ["127.0.0.1:8004:8004"]
+    volumes: ["social-post:/data"]
+    healthcheck:
+      <<: *health
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8004/healthz')"]
+
+  jaeger:
+    profiles: [jaeger]
+    image: jaegertracing/all-in-one:1.62.0
+    ports: ["127.0.0.1:16686:16686"]
+    environment:
+      COLLECTOR_OTLP_HTTP_HOST_PORT: 0.0.0.0:4318
+
+  # Without it, password-reset's mail waits in its queue.
+  mailpit:
+    profiles: [mailpit]
+    image: axllent/mailpit:v1.21.8
+    ports: ["127.0.0.1:8025:8025"]
+
 volumes:
   gateway:
   console:
   sns:
   sqs:
   delivery:
+  image-upload:
+  voting:
+  password-reset:
+  social-post:

@@ -147,7 +147,7 @@ def run(
     def stop(*_: object) -> None:
         # A second Ctrl-C would cut the clearing away short.
         for each in stop_signals:
-            signal.signal(each, signal.SIG_IGN)
+            signal.signal(each, lambda *_: None)
         sys.exit(0 if options.serve else 130)
 
     stop_signals = (signal.SIGINT, signal.SIGTERM)

@@ -92,7 +92,7 @@ def demo(
 def _interrupt_once(*_: object) -> None:
     """A second Ctrl-C would cut the clearing away short."""
     for each in _STOP_SIGNALS:
-        signal.signal(each, signal.SIG_IGN)
+        signal.signal(each, lambda *_: None)
     raise KeyboardInterrupt
 
 

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 from PIL import ExifTags, Image
 
@@ -6,23 +8,25 @@ from examples.image_upload.pictures import UnreadablePicture, open_picture, pain
 from examples.image_upload.results import check_results
 from examples.image_upload.upload import Upload
 
+USER, FILE_NAME = "you@example.com", "café \x1b[31m\n.png"
+
 
 @pytest.fixture
 def upload(tmp_path):
-    return Upload("you@example.com", "café \x1b[31m\n.png", str(tmp_path))
+    return Upload.store(tmp_path, b"", USER, FILE_NAME)
 
 
 def process(upload, picture, format="PNG", **options):
     """Run the three workers' handlers. Gives the thumbnail and the headline."""
     picture.save(upload.path("original"), format, **options)
     for job in (thumbnail, headline, notify):
-        job.handle(upload)
+        job.handle(SimpleNamespace(body=upload.event()), upload.folder.parent)
     assert wrong_results(upload) == []
     return open_picture(upload.path(thumbnail.RESULT)), upload.path(headline.RESULT).read_text()
 
 
 def wrong_results(upload):
-    results = check_results(upload, open_picture(upload.path("original")))
+    results = check_results(upload, USER, FILE_NAME)
     assert all(result.description.isprintable() for result in results)
     return [result.job for result in results if not result.is_right]
 
@@ -76,7 +80,7 @@ def test_the_checks_notice_wrong_results(upload):
     process(upload, paint_sunset())
     Image.new("RGB", (256, 171), "green").save(upload.path(thumbnail.RESULT))
     upload.path(headline.RESULT).write_text("A cat")
-    notify.handle(Upload("other@example.com", upload.file_name, upload.folder))
+    upload.path(notify.RESULT).write_text("To: other@example.com\n\nHello")
     assert wrong_results(upload) == ["thumbnail", "headline", "notify"]
 
     paint_sunset().resize((256, 256)).save(upload.path(thumbnail.RESULT))

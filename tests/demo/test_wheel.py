@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 import sysconfig
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 from hatchling.builders.wheel import WheelBuilder
 
-from tests.demo.support import ROOT, assert_passed, run_demo
+from tests.demo.support import ROOT, assert_nothing_left, assert_passed, checks, run_demo
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +29,7 @@ def test_the_wheel_carries_the_demos_and_contracts_inside_its_packages(wheel):
     assert not [name for name in names if "__pycache__" in name]
 
 
-def test_the_demo_runs_from_the_wheel_outside_the_checkout(wheel, tmp_path):
+def test_a_bare_demo_runs_from_the_wheel_and_a_wrong_result_fails_it(wheel, tmp_path):
     home = tmp_path / "venv"
     venv.create(home, symlinks=True)
     python = home / "bin" / "python"
@@ -41,4 +42,15 @@ def test_the_demo_runs_from_the_wheel_outside_the_checkout(wheel, tmp_path):
     found = subprocess.check_output([python, "-c", locate], cwd=tmp_path, text=True)
     assert Path(found.strip()).is_relative_to(home)
 
-    assert_passed(run_demo(tmp_path, program=home / "bin" / "postroom"))
+    (folder := tmp_path / "elsewhere").mkdir()
+    demo = run_demo(folder, "--votes=1000", program=home / "bin" / "postroom")
+    assert_passed(demo, "image-upload", "voting", "password-reset")
+    assert re.search(r"A bright landscape, 6\d% orange and 3\d% blue", demo.stdout)
+    assert re.search(r"^ counters │0+\d*[2-4]\d*$", demo.stdout, re.M)
+    assert_nothing_left(folder)
+
+    routing = Path(found.strip(), "alarm", "routing.py")
+    routing.write_text(routing.read_text().replace('["ALARM"]', '["ALARM", "OK"]'))
+    demo = run_demo(folder, "alarm", program=home / "bin" / "postroom")
+    assert (demo.returncode, checks(demo, "WRONG")) == (1, ["sms", "page"])
+    assert demo.stderr == "Error: alarm did not give the right results.\n"
