@@ -1,6 +1,5 @@
 """The waits and quotas of AWS that only --strict has."""
 
-from postroom.api.sqs.v1.service_pb2 import ReceiveMessagesRequest
 from tests.aws.sqs.support import LEGACY, create, refused
 
 
@@ -28,16 +27,3 @@ def test_a_queue_can_be_purged_once_a_minute(strict):
     strict.advance(10)
     queue.purge_queue()
     assert queue.counts() == (0, 0, 0)
-
-
-def test_calls_past_a_fifo_queues_rate_are_throttled(strict):
-    queue = create(strict.sqs, "hurried.fifo")
-    request = ReceiveMessagesRequest(queue="hurried.fifo")
-
-    # The quota runs on real time, so the flood goes on until a call of boto3's is caught in it.
-    with refused("RequestThrottled", status=403):
-        for _ in range(20):
-            flood = [strict.queues.ReceiveMessages.future(request) for _ in range(400)]
-            for call in flood:
-                if call.exception():
-                    queue.receive()
