@@ -24,9 +24,14 @@ async def complaints():
 
 
 @pytest.fixture
-async def page(browser, postroom, complaints):
+async def tab(browser, postroom):
     async with await browser.new_context(base_url=postroom.addresses.console_url) as context:
-        page = await context.new_page()
-        page.on("console", lambda message: complaints.append(message.text))
-        page.on("pageerror", lambda error: complaints.append(str(error)))
-        yield page
+        yield await context.new_page()
+
+
+@pytest.fixture
+async def page(tab, complaints):
+    """A tab in which nothing may go wrong."""
+    tab.on("console", lambda message: complaints.append(message.text))
+    tab.on("pageerror", lambda error: complaints.append(str(error)))
+    return tab

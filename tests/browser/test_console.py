@@ -1,4 +1,4 @@
-"""The console as a person uses it. Every test also fails if a page logs an error."""
+"""The console as a person uses it. A test with `page` also fails if that logs an error."""
 
 import json
 import re
@@ -166,20 +166,17 @@ async def test_the_map_follows_traffic_and_keeps_still_for_those_who_ask(page, p
     await expect(link(page, "shipping")).to_be_visible()
 
 
-async def test_another_port_of_this_machine_can_neither_read_nor_change_anything(
-    page, postroom, complaints
-):
+async def test_another_port_of_this_machine_can_neither_read_nor_change_anything(tab, postroom):
     postroom.sqs.create_queue(QueueName="private")
     target = f"{postroom.addresses.console_url}/queues/private"
-    await page.goto(f"{postroom.endpoint}/healthz")
+    await tab.goto(f"{postroom.endpoint}/healthz")
 
-    read = await page.evaluate("url => fetch(url).then(() => 'read', () => 'blocked')", target)
-    await page.set_content(
+    read = await tab.evaluate("url => fetch(url).then(() => 'read', () => 'blocked')", target)
+    await tab.set_content(
         f'<form method="post" action="{target}"><button name="action" value="delete">Go</button>'
     )
-    await button(page, "Go").click()
+    await button(tab, "Go").click()
 
-    await expect(page.get_by_text("no requests from other sites")).to_be_visible()
+    await expect(tab.get_by_text("no requests from other sites")).to_be_visible()
     assert read == "blocked"
     assert len(postroom.sqs.list_queues()["QueueUrls"]) == 1
-    complaints.clear()

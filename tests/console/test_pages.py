@@ -165,8 +165,9 @@ def test_the_meter_counts_receives_but_not_pages_that_are_only_open(pages, postr
     postroom.settle()
     before = pages.get("/meter").text
 
-    for path in ("/", "/queues", "/queues/q", "/topics", "/topics/t", f"/why?id={message_id}"):
+    for path in ("/", "/new/queue", "/queues/q", "/topics/t/subscribe", f"/why?id={message_id}"):
         pages.get(path)
+    pages.get("/topics/t")
 
     assert "q ReceiveMessage 3 0 3" in before
     assert pages.get("/meter").text == before

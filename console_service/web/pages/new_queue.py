@@ -4,11 +4,12 @@ from starlette.responses import Response
 
 from console_service.web.access_policies import policy_in
 from console_service.web.forms import Form
+from console_service.web.surveys import survey_queues
 from console_service.web.visit import Visit
 from postroom.api.common.v1.fifo_pb2 import DEDUPLICATION_SCOPE_MESSAGE_GROUP
 from postroom.api.sqs.v1 import queue_pb2
 from postroom.api.sqs.v1.queue_pb2 import DeadLetterPolicy, DeadLetterSourcePolicy, QueueSettings
-from postroom.api.sqs.v1.service_pb2 import CreateQueueRequest, ListQueuesRequest
+from postroom.api.sqs.v1.service_pb2 import CreateQueueRequest
 from postroom.kit.errors import MissingField
 
 _SOURCE_PERMISSIONS = {
@@ -18,8 +19,8 @@ _SOURCE_PERMISSIONS = {
 
 
 async def show(visit: Visit) -> Response:
-    existing = await visit.call(visit.services.queues.ListQueues, ListQueuesRequest())
-    return await visit.page("new_queue.html", queue_arns=existing.queue_arns)
+    existing = await survey_queues(visit)
+    return await visit.page("new_queue.html", queue_arns=existing.by_arn)
 
 
 async def create(visit: Visit) -> Response:

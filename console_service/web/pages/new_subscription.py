@@ -1,28 +1,26 @@
 """The form that subscribes an endpoint to a topic."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 
 from starlette.responses import Response
 
 from console_service.web.pages.filter_tester import scope_in
 from console_service.web.pages.new_topic import delivery_policy_in
+from console_service.web.surveys import Queues, survey_queues
 from console_service.web.visit import Visit
 from postroom.api.delivery.v1.notification_pb2 import PROTOCOL_SQS, PROTOCOL_UNSPECIFIED
 from postroom.api.sns.v1.service_pb2 import GetTopicRequest, SubscribeRequest
 from postroom.api.sns.v1.subscription_pb2 import SubscriptionSettings
-from postroom.api.sqs.v1.service_pb2 import ListQueuesRequest
 from postroom.kit.errors import Unavailable
 from postroom.kit.protocols import PROTOCOLS
 
 
 async def show(visit: Visit) -> Response:
     found = await visit.call(visit.services.topics.GetTopic, GetTopicRequest(topic=visit.name))
-    suggestions: Sequence[str] = []
+    queues = Queues()
     with suppress(Unavailable):
-        queues = await visit.call(visit.services.queues.ListQueues, ListQueuesRequest())
-        suggestions = queues.queue_arns
-    return await visit.page("new_subscription.html", topic=found.topic, queue_arns=suggestions)
+        queues = await survey_queues(visit)
+    return await visit.page("new_subscription.html", topic=found.topic, queue_arns=queues.by_arn)
 
 
 async def subscribe(visit: Visit) -> Response:

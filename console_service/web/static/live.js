@@ -6,6 +6,7 @@ import { morph } from "./morph.js";
 const INTERVAL_MS = 1000;
 // The console may share a process with the queues, so a slow page is fetched less often.
 const REST_PER_WORK = 10;
+const LONGEST_REST_MS = 5000;
 
 const pause = document.getElementById("pause");
 const offline = document.getElementById("offline");
@@ -42,7 +43,8 @@ export async function refresh() {
 async function keepCurrent() {
   const start = performance.now();
   if (!document.hidden && pause.ariaPressed === "false") await refresh();
-  setTimeout(keepCurrent, Math.max(INTERVAL_MS, (performance.now() - start) * REST_PER_WORK));
+  const rest = Math.min((performance.now() - start) * REST_PER_WORK, LONGEST_REST_MS);
+  setTimeout(keepCurrent, Math.max(INTERVAL_MS, rest));
 }
 
 function openLinkedDetails() {

@@ -2,13 +2,16 @@
 // dots, but ever fewer more, so that a load test is still a picture.
 
 const MAX_DOTS = 8;
-const SPREAD_MS = 900;
+const LONGEST_SPREAD_MS = 5000;
 const TRAVEL_MS = 900;
 
 const reducedMotion = matchMedia("(prefers-reduced-motion: reduce)");
 let before = new Map();
+let shownAt = 0;
 
+// They set off over as long as they took to gather, so that steady traffic looks steady.
 function sendDots(wire, messages, tone) {
+  const spread = Math.min(performance.now() - shownAt, LONGEST_SPREAD_MS);
   const dots = Math.min(MAX_DOTS, Math.ceil(Math.log2(1 + messages)));
   for (let index = 0; index < dots; index++) {
     const dot = document.createElementNS(wire.namespaceURI, "circle");
@@ -18,7 +21,7 @@ function sendDots(wire, messages, tone) {
     document.getElementById("dots").append(dot);
     const journey = dot.animate(
       { offsetDistance: ["0%", "100%"], opacity: [1, 1] },
-      { duration: TRAVEL_MS, delay: (index / dots) * SPREAD_MS, easing: "ease-in-out" },
+      { duration: TRAVEL_MS, delay: (index / dots) * spread, easing: "ease-in-out" },
     );
     journey.onfinish = () => dot.remove();
   }
@@ -40,6 +43,7 @@ function showTraffic() {
     }
   }
   before = now;
+  shownAt = performance.now();
 }
 
 document.addEventListener("refreshed", showTraffic);
