@@ -25,6 +25,7 @@ class LimitedProtocol(HttpToolsProtocol):
         self._timer = self.loop.call_later(PATIENCE, self._check_patience)
         if len(self.connections) > MAX_CONNECTIONS:
             self._refuse(503, f"The console takes {MAX_CONNECTIONS} connections at once.")
+            self.connections.discard(self)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()

@@ -1,6 +1,8 @@
 """Both ends of HTTP for the workloads. A trace crosses it in the `traceparent` header."""
 
 import asyncio
+import os
+import ssl
 import threading
 import urllib.error
 import urllib.request
@@ -110,7 +112,11 @@ def confirm_subscriptions(topic: Topic, server: Controls, inbox: Inbox) -> None:
 
 
 def _fetch(request: urllib.request.Request) -> Reply:
-    without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    handlers: list[urllib.request.BaseHandler] = [urllib.request.ProxyHandler({})]
+    if ca_file := os.environ.get("POSTROOM_CA_FILE"):
+        trust = ssl.create_default_context(cafile=ca_file)
+        handlers.append(urllib.request.HTTPSHandler(context=trust))
+    without_proxy = urllib.request.build_opener(*handlers)
     try:
         response = without_proxy.open(request, timeout=PATIENCE)
     except urllib.error.HTTPError as refusal:

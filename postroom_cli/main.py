@@ -72,4 +72,6 @@ app.command(rich_help_panel="Experiments")(check.check)
 def main() -> None:
     # A child process here always runs another program, and gRPC's fork handlers can crash it first.
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    # Otherwise gRPC prints a line of its own for each failed TLS handshake.
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
     app(prog_name="postroom")

@@ -17,7 +17,7 @@ from postroom.api.sqs.v1.service_pb2_grpc import QueueServiceStub
 from postroom.kit import backoff
 from postroom.kit.arns import Arn
 from postroom.kit.batches import last_that_fits
-from postroom.kit.errors import TEMPORARY, AccessDenied, PostroomError
+from postroom.kit.errors import TEMPORARY, AccessDenied, PostroomError, Unauthenticated
 from postroom.kit.identity import SNS_PRINCIPAL, checked_caller
 from postroom.kit.rpc.methods import MAX_RPC_BYTES
 
@@ -107,7 +107,8 @@ def _that_fit(entries: list[AcceptHandOverRequest.Entry]) -> list[AcceptHandOver
 
 
 def _outcome_of(error: PostroomError) -> Outcome:
-    if isinstance(error, TEMPORARY):
+    # Unauthenticated: one of the two services has the wrong key file, which can be put right.
+    if isinstance(error, (*TEMPORARY, Unauthenticated)):
         return Retry(str(error))
     if isinstance(error, AccessDenied):
         return GiveUp(str(error), HistoryEvent.KIND_DENIED)

@@ -123,5 +123,4 @@ class Internal(PostroomError, code=grpc.StatusCode.INTERNAL): ...
 # fmt: on
 
 # The same call may succeed later, so whoever holds a message should keep it and try again.
-# Between services, Unauthenticated means that one has the wrong key file, which can be put right.
-TEMPORARY = (Unavailable, StorageFull, Throttled, Internal, Unauthenticated)
+TEMPORARY = (Unavailable, StorageFull, Throttled, Internal)

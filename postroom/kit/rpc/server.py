@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -107,13 +107,15 @@ def _handler(method: Method, load: _Load) -> "grpc.RpcMethodHandler[Any, Any]":
             async with aclosing(method.stream(requests, _metadata(context))) as responses:
                 async for response in responses:
                     await context.write(response)
-            return None
         except PostroomError as error:
-            await context.abort(error.code, str(error), error.to_trailers())
+            # That fails if the call is over already, as it is when the client has gone.
+            with suppress(grpc.aio.InternalError):
+                await context.abort(error.code, str(error), error.to_trailers())
         finally:
             load.calls -= 1
             load.streams -= method.gives_stream
             load.capacity.held -= size
+        return None
 
     if method.gives_stream:
         return grpc.stream_stream_rpc_method_handler(handle)

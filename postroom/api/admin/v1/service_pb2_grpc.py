@@ -28,6 +28,9 @@ if _version_not_supported:
 class AdminServiceStub:
     """What tests and labs need from a service. The topic, queue and delivery services each serve it
     on their own port, for their own database.
+
+    On a server that has credentials, SetClock, SetFaults and Reset are off, GetClock takes any
+    principal's token, and the rest need an operator's.
     """
 
     def __init__(self, channel):
@@ -91,6 +94,9 @@ class AdminServiceStub:
 class AdminServiceServicer:
     """What tests and labs need from a service. The topic, queue and delivery services each serve it
     on their own port, for their own database.
+
+    On a server that has credentials, SetClock, SetFaults and Reset are off, GetClock takes any
+    principal's token, and the rest need an operator's.
     """
 
     def GetClock(self, request, context):
@@ -230,6 +236,9 @@ def add_AdminServiceServicer_to_server(servicer, server):
 class AdminService:
     """What tests and labs need from a service. The topic, queue and delivery services each serve it
     on their own port, for their own database.
+
+    On a server that has credentials, SetClock, SetFaults and Reset are off, GetClock takes any
+    principal's token, and the rest need an operator's.
     """
 
     @staticmethod

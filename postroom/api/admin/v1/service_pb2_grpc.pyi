@@ -29,6 +29,9 @@ GRPC_VERSION: str
 class AdminServiceStub:
     """What tests and labs need from a service. The topic, queue and delivery services each serve it
     on their own port, for their own database.
+
+    On a server that has credentials, SetClock, SetFaults and Reset are off, GetClock takes any
+    principal's token, and the rest need an operator's.
     """
 
     @_typing.overload
@@ -67,6 +70,9 @@ class AdminServiceStub:
 class AdminServiceAsyncStub(AdminServiceStub):
     """What tests and labs need from a service. The topic, queue and delivery services each serve it
     on their own port, for their own database.
+
+    On a server that has credentials, SetClock, SetFaults and Reset are off, GetClock takes any
+    principal's token, and the rest need an operator's.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -101,6 +107,9 @@ class AdminServiceAsyncStub(AdminServiceStub):
 class AdminServiceServicer(metaclass=_abc_1.ABCMeta):
     """What tests and labs need from a service. The topic, queue and delivery services each serve it
     on their own port, for their own database.
+
+    On a server that has credentials, SetClock, SetFaults and Reset are off, GetClock takes any
+    principal's token, and the rest need an operator's.
     """
 
     @_abc_1.abstractmethod

@@ -33,6 +33,9 @@ class InboxServiceStub:
     "postroom-region" say whose is meant. An item goes to the inbox of the account that sent it, or
     for push to that of the device's owner. Items are on disk, encrypted. An inbox keeps its newest
     10,000 items, or as many as fit in 64 MiB.
+
+    A server that has credentials needs "authorization: Bearer <access key>:<secret key>", and then
+    that alone says which account is calling.
     """
 
     def __init__(self, channel):
@@ -66,6 +69,9 @@ class InboxServiceServicer:
     "postroom-region" say whose is meant. An item goes to the inbox of the account that sent it, or
     for push to that of the device's owner. Items are on disk, encrypted. An inbox keeps its newest
     10,000 items, or as many as fit in 64 MiB.
+
+    A server that has credentials needs "authorization: Bearer <access key>:<secret key>", and then
+    that alone says which account is calling.
     """
 
     def ListInbox(self, request, context):
@@ -126,6 +132,9 @@ class InboxService:
     "postroom-region" say whose is meant. An item goes to the inbox of the account that sent it, or
     for push to that of the device's owner. Items are on disk, encrypted. An inbox keeps its newest
     10,000 items, or as many as fit in 64 MiB.
+
+    A server that has credentials needs "authorization: Bearer <access key>:<secret key>", and then
+    that alone says which account is calling.
     """
 
     @staticmethod

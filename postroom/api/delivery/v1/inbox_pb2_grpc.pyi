@@ -34,6 +34,9 @@ class InboxServiceStub:
     "postroom-region" say whose is meant. An item goes to the inbox of the account that sent it, or
     for push to that of the device's owner. Items are on disk, encrypted. An inbox keeps its newest
     10,000 items, or as many as fit in 64 MiB.
+
+    A server that has credentials needs "authorization: Bearer <access key>:<secret key>", and then
+    that alone says which account is calling.
     """
 
     @_typing.overload
@@ -60,6 +63,9 @@ class InboxServiceAsyncStub(InboxServiceStub):
     "postroom-region" say whose is meant. An item goes to the inbox of the account that sent it, or
     for push to that of the device's owner. Items are on disk, encrypted. An inbox keeps its newest
     10,000 items, or as many as fit in 64 MiB.
+
+    A server that has credentials needs "authorization: Bearer <access key>:<secret key>", and then
+    that alone says which account is calling.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -82,6 +88,9 @@ class InboxServiceServicer(metaclass=_abc_1.ABCMeta):
     "postroom-region" say whose is meant. An item goes to the inbox of the account that sent it, or
     for push to that of the device's owner. Items are on disk, encrypted. An inbox keeps its newest
     10,000 items, or as many as fit in 64 MiB.
+
+    A server that has credentials needs "authorization: Bearer <access key>:<secret key>", and then
+    that alone says which account is calling.
     """
 
     @_abc_1.abstractmethod

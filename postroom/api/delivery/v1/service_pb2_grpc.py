@@ -29,6 +29,7 @@ class DeliveryServiceStub:
     """Gets notifications to their subscribers, and keeps trying when a subscriber is down.
 
     Only the topic service hands it deliveries; applications publish to a topic instead.
+    A server that has credentials enforces that, and keeps GetDeliveryStatus for its operators.
     """
 
     def __init__(self, channel):
@@ -58,6 +59,7 @@ class DeliveryServiceServicer:
     """Gets notifications to their subscribers, and keeps trying when a subscriber is down.
 
     Only the topic service hands it deliveries; applications publish to a topic instead.
+    A server that has credentials enforces that, and keeps GetDeliveryStatus for its operators.
     """
 
     def AcceptDeliveries(self, request, context):
@@ -113,6 +115,7 @@ class DeliveryService:
     """Gets notifications to their subscribers, and keeps trying when a subscriber is down.
 
     Only the topic service hands it deliveries; applications publish to a topic instead.
+    A server that has credentials enforces that, and keeps GetDeliveryStatus for its operators.
     """
 
     @staticmethod

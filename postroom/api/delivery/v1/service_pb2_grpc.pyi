@@ -30,6 +30,7 @@ class DeliveryServiceStub:
     """Gets notifications to their subscribers, and keeps trying when a subscriber is down.
 
     Only the topic service hands it deliveries; applications publish to a topic instead.
+    A server that has credentials enforces that, and keeps GetDeliveryStatus for its operators.
     """
 
     @_typing.overload
@@ -52,6 +53,7 @@ class DeliveryServiceAsyncStub(DeliveryServiceStub):
     """Gets notifications to their subscribers, and keeps trying when a subscriber is down.
 
     Only the topic service hands it deliveries; applications publish to a topic instead.
+    A server that has credentials enforces that, and keeps GetDeliveryStatus for its operators.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -70,6 +72,7 @@ class DeliveryServiceServicer(metaclass=_abc_1.ABCMeta):
     """Gets notifications to their subscribers, and keeps trying when a subscriber is down.
 
     Only the topic service hands it deliveries; applications publish to a topic instead.
+    A server that has credentials enforces that, and keeps GetDeliveryStatus for its operators.
     """
 
     @_abc_1.abstractmethod

@@ -33,6 +33,9 @@ class TopicServiceStub:
     "postroom-account" and "postroom-region" say who is calling (by default 000000000000 in
     us-east-1), and "traceparent" continues a trace.
 
+    A server that has credentials needs "authorization: Bearer <access key>:<secret key>", and then
+    that alone says which account is calling.
+
     A reply means that the change is on disk. A request is at most 4 MiB. Lists come in pages of 100.
     """
 
@@ -156,6 +159,9 @@ class TopicServiceServicer:
     region. A topic or subscription that does not exist gives NOT_FOUND. The metadata keys
     "postroom-account" and "postroom-region" say who is calling (by default 000000000000 in
     us-east-1), and "traceparent" continues a trace.
+
+    A server that has credentials needs "authorization: Bearer <access key>:<secret key>", and then
+    that alone says which account is calling.
 
     A reply means that the change is on disk. A request is at most 4 MiB. Lists come in pages of 100.
     """
@@ -437,6 +443,9 @@ class TopicService:
     region. A topic or subscription that does not exist gives NOT_FOUND. The metadata keys
     "postroom-account" and "postroom-region" say who is calling (by default 000000000000 in
     us-east-1), and "traceparent" continues a trace.
+
+    A server that has credentials needs "authorization: Bearer <access key>:<secret key>", and then
+    that alone says which account is calling.
 
     A reply means that the change is on disk. A request is at most 4 MiB. Lists come in pages of 100.
     """

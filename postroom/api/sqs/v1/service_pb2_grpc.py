@@ -32,6 +32,9 @@ class QueueServiceStub:
     not exist gives QUEUE_NOT_FOUND. The metadata keys "postroom-account" and "postroom-region"
     say who is calling (by default 000000000000 in us-east-1), and "traceparent" continues a trace.
 
+    A server that has credentials needs "authorization: Bearer <access key>:<secret key>", and then
+    that alone says which account is calling.
+
     A reply means that the change is on disk. A request or a reply is at most 4 MiB. A batch has
     1 to 1,000 entries and, as in SQS, each entry succeeds or fails on its own.
     """
@@ -195,6 +198,9 @@ class QueueServiceServicer:
     A `queue` field takes a name in the caller's account and region, or an ARN. A queue that does
     not exist gives QUEUE_NOT_FOUND. The metadata keys "postroom-account" and "postroom-region"
     say who is calling (by default 000000000000 in us-east-1), and "traceparent" continues a trace.
+
+    A server that has credentials needs "authorization: Bearer <access key>:<secret key>", and then
+    that alone says which account is calling.
 
     A reply means that the change is on disk. A request or a reply is at most 4 MiB. A batch has
     1 to 1,000 entries and, as in SQS, each entry succeeds or fails on its own.
@@ -573,6 +579,9 @@ class QueueService:
     A `queue` field takes a name in the caller's account and region, or an ARN. A queue that does
     not exist gives QUEUE_NOT_FOUND. The metadata keys "postroom-account" and "postroom-region"
     say who is calling (by default 000000000000 in us-east-1), and "traceparent" continues a trace.
+
+    A server that has credentials needs "authorization: Bearer <access key>:<secret key>", and then
+    that alone says which account is calling.
 
     A reply means that the change is on disk. A request or a reply is at most 4 MiB. A batch has
     1 to 1,000 entries and, as in SQS, each entry succeeds or fails on its own.

@@ -1,0 +1,138 @@
+"""A web page on another origin, against the gateway of an open server."""
+
+import json
+import shutil
+
+import grpc
+import pytest
+from playwright.async_api import async_playwright
+
+from postroom.api.sqs.v1.service_pb2 import ListQueuesRequest
+from tests.browser.support import OFFLINE, button, field
+from tests.harness.webhook import Webhook
+from tests.security.support import request, secret_of
+
+CREATE = "Action=CreateQueue&QueueName=planted"
+
+
+@pytest.mark.parametrize(
+    ("method", "headers", "status"),
+    [
+        ("POST", {"Origin": "http://other.test"}, 403),
+        ("POST", {"Origin": "null"}, 403),
+        ("OPTIONS", {"Origin": "http://other.test"}, 403),
+        ("GET", {"Sec-Fetch-Site": "cross-site"}, 403),
+        ("GET", {"Sec-Fetch-Site": "same-site"}, 403),
+        ("GET", {"Sec-Fetch-Site": "none"}, 403),
+        ("GET", {"Host": "rebound.test"}, 403),
+        ("HEAD", {"Host": "localhost.rebound.test"}, 403),
+        ("GET", {"Host": "0.0.0.0"}, 403),
+        # curl, an SDK in another container, and Node's fetch.
+        ("GET", {}, 200),
+        ("POST", {"Host": "gateway:4566"}, 200),
+        ("POST", {"Sec-Fetch-Mode": "cors"}, 200),
+    ],
+    ids=str,
+)
+def test_what_a_browser_could_have_sent_is_refused(postroom, method, headers, status):
+    reply = request(postroom.addresses, "gateway", method, f"/?{CREATE}", None, headers)
+    assert (reply.status, len(postroom.client.queues())) == (status, status == 200)
+    assert not any(name.lower().startswith("access-control") for name in reply.headers)
+
+
+def test_the_grpc_ports_refuse_web_pages_too(postroom):
+    with pytest.raises(grpc.RpcError, match="no calls from web pages"):
+        postroom.queues.ListQueues(ListQueuesRequest(), metadata=[("origin", "https://a.test")])
+
+
+@pytest.fixture(scope="module")
+async def page():
+    """In a Chromium for which every name under .test is loopback, as after DNS rebinding."""
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not on PATH")
+    flags = [each.replace("rules=", "rules=MAP *.test 127.0.0.1, ") for each in OFFLINE]
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=path, args=flags)
+        yield await browser.new_page()
+        await browser.close()
+
+
+_ATTEMPTS = """async ([url, form]) => {
+    const loaded = (element) => new Promise((done) => {
+        element.onload = element.onerror = done;
+        document.body.append(element);
+    });
+    const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
+    const src = `${url}/?${form}`;
+    for (const tag of ["img", "script", "iframe"]) await loaded(make(tag, {src}));
+
+    const frame = make("iframe", {name: "out"});
+    await loaded(frame);
+    const poster = make("form", {method: "post", action: `${url}/?${form}`, target: "out"});
+    document.body.append(poster);
+    await new Promise((done) => { frame.onload = done; poster.submit(); });
+
+    const json = {"X-Amz-Target": "AmazonSQS.ListQueues"};
+    const fetches = [
+        fetch(`${url}/?${form}`, {mode: "no-cors"}),
+        fetch(url, {method: "POST", body: form, mode: "no-cors", referrerPolicy: "no-referrer"}),
+        fetch(`${url}/?Action=ListQueues`),
+        fetch(url, {headers: json}),
+        fetch(url, {method: "POST", headers: json, body: "{}"}),
+    ];
+    return Promise.all(fetches.map((each) => each.then((reply) => reply.text(), () => "")));
+}"""
+
+
+async def test_a_real_page_can_neither_read_nor_change_anything(postroom, page):
+    postroom.client.create_queue("private")
+    rebound = postroom.endpoint.replace("127.0.0.1", "rebound.test")
+    with Webhook() as site:
+        site.reply_headers, site.reply_body = {"Content-Type": "text/html"}, b"<body>"
+        for home, target in [
+            (site.url, postroom.endpoint),
+            (site.url.replace("127.0.0.1", "other.test"), rebound),
+            # After rebinding, the gateway is the page's own origin.
+            (f"{rebound}/healthz", rebound),
+        ]:
+            await page.goto(home)
+            seen = await page.evaluate(_ATTEMPTS, [target, CREATE])
+            assert "private" not in str(seen)
+        assert all("a web page could have sent this" in each for each in seen)
+
+        # The user types the site's address, and the site sends the browser on.
+        site.status, site.reply_headers = 302, {"Location": f"{postroom.endpoint}/?{CREATE}"}
+        assert (await page.goto(site.url)).status == 403
+
+    assert [each.name for each in postroom.client.queues()] == ["private"]
+
+
+async def test_confirm_and_unsubscribe_links_open_from_a_page(postroom, page):
+    topic = postroom.client.create_topic("news")
+
+    async def click(url):
+        await page.goto(f"{postroom.endpoint}/healthz".replace("127.0.0.1", "mail.test"))
+        async with page.expect_response(url) as response:
+            await page.evaluate("url => location.href = url", url)
+        await page.wait_for_url(url)
+        return (await response.value).status
+
+    with Webhook() as hook:
+        topic.subscribe(hook.url, protocol="http")
+        assert await click(json.loads(hook.wait_for(1)[0].body)["SubscribeURL"]) == 200
+        topic.publish("m")
+        assert await click(hook.wait_for(2)[1].json["UnsubscribeURL"]) == 200
+        assert hook.wait_for(3)[2].json["Type"] == "UnsubscribeConfirmation"
+
+
+async def test_an_operator_logs_in_to_the_console_and_out_again(plain, page):
+    await page.goto(f"{plain.addresses.console_url}/topics".replace("127.0.0.1", "console.test"))
+    await field(page, "Access key").fill("operator")
+    await field(page, "Secret key").fill(secret_of("operator"))
+    await button(page, "Log in").click()
+    await button(page, "Log out").wait_for()
+    assert page.url.endswith("/topics") and await page.evaluate("document.cookie") == ""
+
+    await button(page, "Log out").click()
+    await button(page, "Log in").wait_for()
+    assert await page.context.cookies() == []
