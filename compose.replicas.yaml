@@ -1,25 +1,24 @@
 # Two replicas of the gateway and of each service, on PostgreSQL. See docs/replicas.md.
 #
-#   docker compose -f compose.yaml -f compose.replicas.yaml up
+#   docker compose -f compose.yaml -f compose.replicas.yaml up --build
 
 x-database: &database
   POSTROOM_DATABASE: postgresql://postroom:postroom@postgres/postroom
 
 # The state is in PostgreSQL, so all that these keep in /data is the key, which they must share.
 x-on-postgres: &on-postgres
-  build:
-    context: .
-    args:
-      BASE_IMAGE: ${BASE_IMAGE:-python:3.11-slim}
-      EXTRAS: "[postgres]"
   environment: *database
   volumes: ["shared:/data"]
   depends_on:
+    console:
+      condition: service_started
     postgres:
       condition: service_healthy
 
 x-second: &second
   <<: *on-postgres
+  image: ${POSTROOM_IMAGE:-postroom:local}
+  pull_policy: never
   restart: unless-stopped
   environment:
     <<: *database
@@ -45,6 +44,12 @@ services:
       test: [CMD, pg_isready, --host, 127.0.0.1]
       interval: 2s
       retries: 30
+
+  # It builds the image that they all use.
+  console:
+    build:
+      args:
+        EXTRAS: "[postgres]"
 
   sns: *on-postgres
   sqs: *on-postgres

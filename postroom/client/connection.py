@@ -52,7 +52,7 @@ class Connection:
     ) -> Iterator[Response]:
         """The responses of a call that streams them. It ends quietly at the timeout."""
         with self._refusals():
-            responses = method(request, **self._options() | {"timeout": timeout})
+            responses = method(request, timeout, self._options()["metadata"])
             try:
                 yield from responses
             except grpc.RpcError as error:

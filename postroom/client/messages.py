@@ -91,6 +91,8 @@ class PeekedMessage(_QueuedMessage):
         super().__init__(peeked.message, peeked.receive_count, peeked.send_time.ToMilliseconds())
         # "available", "in_flight" or "delayed".
         self.state = sqs.PeekedMessage.State.Name(peeked.state).removeprefix("STATE_").lower()
+        # When its delay or visibility timeout ends, or ended, on the server's clock.
+        self.visible_time = peeked.visible_time.ToDatetime(UTC)
 
 
 class Message(_QueuedMessage):

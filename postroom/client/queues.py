@@ -11,7 +11,7 @@ from opentelemetry.trace import Span, SpanKind
 from postroom.api.sqs.v1 import service_pb2 as sqs
 from postroom.api.sqs.v1.message_pb2 import DeleteEntry, SendEntry
 from postroom.api.sqs.v1.move_pb2 import Move
-from postroom.api.sqs.v1.queue_pb2 import QueueSettings
+from postroom.api.sqs.v1.queue_pb2 import DeadLetterPolicy, QueueSettings
 from postroom.api.sqs.v1.service_pb2_grpc import QueueServiceStub
 from postroom.client.attributes import Attributes
 from postroom.client.batches import Outcome, in_batches, outcome
@@ -113,13 +113,14 @@ class Queue:
     def delete_many(self, messages: Iterable[Message]) -> None:
         """Delete any number of received messages. See BatchFailed."""
         messages = list(messages)
-        by_id = {message.id: message for message in messages}
+        # Not by id, which two deliveries of one message share.
+        by_handle = {message.receipt_handle: message for message in messages}
 
         def delete_batch(batch: list[DeleteEntry]) -> list[Outcome]:
             request = sqs.DeleteMessageBatchRequest(queue=self.arn, entries=batch)
             results = self.connection.call(self.stub.DeleteMessageBatch, request).results
-            for result in results:
-                by_id[result.id].is_settled |= not result.HasField("error")
+            for entry, result in zip(batch, results, strict=True):
+                by_handle[entry.receipt_handle].is_settled |= not result.HasField("error")
             return [outcome(result.error, result.id) for result in results]
 
         entries = [DeleteEntry(id=each.id, receipt_handle=each.receipt_handle) for each in messages]
@@ -144,9 +145,12 @@ class Queue:
 
     def set_access_policy(self, policy: Mapping[str, Any]) -> None:
         """Say who else may use the queue, in an IAM policy document."""
-        settings = QueueSettings(access_policy=json.dumps(dict(policy)))
-        request = sqs.UpdateQueueRequest(queue=self.arn, settings=settings)
-        self.connection.call(self.stub.UpdateQueue, request)
+        self._update(QueueSettings(access_policy=json.dumps(dict(policy))))
+
+    def set_dead_letter_queue(self, queue: "Queue", *, max_receive_count: int) -> None:
+        """Move a message to `queue` once it has been received that often and not deleted."""
+        policy = DeadLetterPolicy(queue_arn=queue.arn, max_receive_count=max_receive_count)
+        self._update(QueueSettings(dead_letter_policy=policy))
 
     def redrive(self, to: "Queue | None" = None, *, max_per_second: int | None = None) -> Redrive:
         """Start moving this queue's dead letters `to` a queue, or back where each came from."""
@@ -166,6 +170,10 @@ class Queue:
     def delete(self) -> None:
         """Delete the queue, and its messages with it."""
         self.connection.call(self.stub.DeleteQueue, sqs.DeleteQueueRequest(queue=self.arn))
+
+    def _update(self, settings: QueueSettings) -> None:
+        request = sqs.UpdateQueueRequest(queue=self.arn, settings=settings)
+        self.connection.call(self.stub.UpdateQueue, request)
 
     def _describe(self) -> sqs.GetQueueResponse:
         return self.connection.call(self.stub.GetQueue, sqs.GetQueueRequest(queue=self.arn))
