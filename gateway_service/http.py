@@ -1,7 +1,7 @@
 """An HTTP request and its response."""
 
 import asyncio
-import os
+import random
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ MAX_BODY_BYTES = 8 * 1024 * 1024
 
 def new_request_id() -> str:
     """A random UUID, made in a third of the time that the uuid module takes."""
-    digits = os.urandom(16).hex()
+    digits = random.randbytes(16).hex()
     return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-b{digits[17:20]}-{digits[20:]}"
 
 

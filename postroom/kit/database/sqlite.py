@@ -24,6 +24,8 @@ _PRAGMAS = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;  -- NORMAL would lose the last commits in a power cut
     PRAGMA temp_store = MEMORY;  -- where savepoints keep their undo pages
+    PRAGMA secure_delete = OFF;  -- payloads are sealed, so freed pages need no wiping
+    PRAGMA wal_autocheckpoint = 4000;
     PRAGMA journal_size_limit = 33554432;
 """
 # A request takes this many turns of the event loop to get from its socket to its block.

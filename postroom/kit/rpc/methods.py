@@ -95,9 +95,9 @@ class Method:
     def _begin(self, metadata: Iterable[Any]) -> Call:
         values = dict(metadata)
         caller = self._admit(values)
-        parent = Span.parse(values.get("traceparent"), values.get("tracestate"))
-        span = self._tracer.start(self._span_name, parent, SpanKind.SERVER)
+        span = Span.parse(values.get("traceparent"), values.get("tracestate"))
         if span.sampled:
+            span = self._tracer.start(self._span_name, span, SpanKind.SERVER)
             span.set({"rpc.system.name": "grpc", "rpc.method": self._span_name})
         return Call(caller, span, WATCHING in values)
 

@@ -18,13 +18,10 @@ from postroom.api.common.v1.attributes_pb2 import TraceContext
 from postroom.kit.clock import Clock
 from postroom.kit.errors import PostroomError
 from postroom.kit.identity import Metadata
-from postroom.kit.rates import TokenBucket
+from postroom.kit.telemetry.sampling import NewTraceLimit
 
 Attributes = Mapping[str, AttributeValue]
 
-# Enough for a lab to see every message, and few enough that a load test does not notice.
-_NEW_TRACES_PER_SECOND = 10
-_NEW_TRACES_AT_ONCE = 200
 _MAX_TRACESTATE = 512
 _TRACEPARENT = re.compile(r"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
 
@@ -140,7 +137,7 @@ class Tracer:
         self._clock = clock
         # A sampler named in the environment takes the place of the rate limit.
         self._is_limited = "OTEL_TRACES_SAMPLER" not in os.environ
-        self._new_traces = TokenBucket(_NEW_TRACES_PER_SECOND, _NEW_TRACES_AT_ONCE)
+        self._new_traces = NewTraceLimit()
 
     def start(
         self,
