@@ -1,0 +1,8 @@
+"""The machinery of the labs. What a learner reads and edits is in examples/labs.
+
+catalogue.py   the labs, and the files of each
+servers.py     a lab's server, and an outage of one of its services
+programs.py    a learner's program, run so that it cannot outlive its check
+bench.py       what a check works with
+checks/        one module for each lab, which plays the world around the learner's program
+"""
