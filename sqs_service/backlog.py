@@ -88,6 +88,7 @@ async def add(tx: Transaction, runtime: Runtime, queue: Queue, rows: Sequence[Ne
         # A group that exists already takes its turn from its head, which these are behind.
         await groups.add_if_new(tx, queue.backlog_id, turns)
     elif turns:
+        await backlogs.lock(tx, queue.backlog_id)
         await groups.bring_turns_forward(tx, queue.backlog_id, turns)
 
 

@@ -11,7 +11,7 @@ from postroom.kit.telemetry.message_spans import MessageSpans
 from postroom.kit.telemetry.tracing import Span
 from sqs_service import backlog, counting, retention
 from sqs_service.queue import Queue
-from sqs_service.store import queues
+from sqs_service.store import backlogs, queues
 from sqs_service.store.messages import Row
 
 
@@ -50,6 +50,7 @@ async def move(
     target = await queues.find(tx, Arn.parse(source.settings.dead_letter_policy.queue_arn))
     if target is None or target.arn == source.arn:
         return False
+    await backlogs.lock(tx, source.backlog_id)
     now, rows = runtime.clock.now(), backlog.that_fit(rows)
     dying = await backlog.unseal(tx, runtime, rows)
     if target.behaviour.fifo:

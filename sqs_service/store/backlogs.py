@@ -37,7 +37,7 @@ async def lock_sources_of(tx: Transaction, dead_letter_arn: str) -> None:
 
 
 async def resize(tx: Transaction, backlog_id: int, by: int) -> None:
-    await tx.execute("UPDATE backlogs SET size = size + $2 WHERE id = $1", backlog_id, by)
+    await tx.execute_last("UPDATE backlogs SET size = size + $2 WHERE id = $1", backlog_id, by)
 
 
 async def set_last_position(tx: Transaction, backlog_id: int, position: int) -> None:

@@ -26,6 +26,13 @@ class Transaction(ABC):
     def after_commit(self, callback: Callable[[], object]) -> None:
         """Call this once the work is durable, even if the caller has been cancelled by then."""
 
+    async def execute_last(self, sql: str, *numbers: int) -> None:
+        """For an update to a row that every transaction wants, and this one does not read again.
+
+        PostgreSQL is sent it together with the commit, so the row is locked for less time.
+        """
+        await self.execute(sql, *numbers)
+
     async def fetch_one(self, sql: str, *args: object) -> Row | None:
         rows = await self.fetch(sql, *args)
         return rows[0] if rows else None

@@ -6,6 +6,7 @@ it with FOR UPDATE.
 
 import asyncio
 import logging
+import re
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -110,7 +111,7 @@ class PostgresDatabase(Database):
             except BaseException:
                 await asyncio.shield(self._roll_back(connection))
                 raise
-            await asyncio.shield(self._commit(connection, block.callbacks))
+            await asyncio.shield(self._commit(connection, block))
         except asyncpg.DiskFullError as error:
             raise StorageFull("the database's disk is full, so nothing was stored") from error
         except asyncpg.CharacterNotInRepertoireError as error:
@@ -118,14 +119,16 @@ class PostgresDatabase(Database):
         except _UNREACHABLE as error:
             raise Unavailable(f"the database did not finish the call: {error}") from error
 
-    async def _commit(self, connection: Any, callbacks: list[Callable[[], object]]) -> None:
+    async def _commit(self, connection: Any, block: "_Block") -> None:
         try:
             # COMMIT after a failed statement rolls back, and says so only in its status.
-            if await connection.execute("COMMIT") != "COMMIT":
+            if await connection.execute("; ".join((*block.last, "COMMIT"))) != "COMMIT":
                 raise RuntimeError("a transaction block went on after a statement failed")
-        finally:
-            await self._pool.release(connection)
-        for callback in callbacks:
+        except BaseException:
+            await self._roll_back(connection)
+            raise
+        await self._pool.release(connection)
+        for callback in block.callbacks:
             callback()
 
     async def _roll_back(self, connection: Any) -> None:
@@ -143,6 +146,7 @@ class PostgresDatabase(Database):
 class _Block(Transaction):
     def __init__(self, connection: Any) -> None:
         self._connection = connection
+        self.last: list[str] = []
         self.callbacks: list[Callable[[], object]] = []
 
     async def fetch(self, sql: str, *args: object) -> list[Row]:
@@ -154,6 +158,10 @@ class _Block(Transaction):
 
     async def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         await self._connection.executemany(sql, rows)
+
+    async def execute_last(self, sql: str, *numbers: int) -> None:
+        # Several statements can share a round trip only if they have no parameters.
+        self.last.append(re.sub(r"\$(\d+)", lambda place: f"({numbers[int(place[1]) - 1]:d})", sql))
 
     def after_commit(self, callback: Callable[[], object]) -> None:
         self.callbacks.append(callback)
