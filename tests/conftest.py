@@ -1,6 +1,7 @@
 """What every test gets. The `postroom` fixture comes from the package's own plugin."""
 
 import os
+import signal
 
 # Tests start programs while gRPC's threads run. Its fork handlers can crash the child on the way.
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
@@ -14,6 +15,8 @@ from tests.harness.postgres import private_postgres
 from tests.harness.stack import Stack
 
 loopback.enforce()
+# A shell's background job ignores Ctrl-C, and so would every program that the tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(wrapper=True)

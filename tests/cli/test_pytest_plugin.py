@@ -54,7 +54,7 @@ def run_pytest(project, **files):
             *others,
         ],
         cwd=project,
-        env={**os.environ, "POSTROOM_PORT": "not for the fixture"},
+        env={**os.environ, "POSTROOM_PORT": "not for the fixture", "PYTEST_ADDOPTS": ""},
         capture_output=True,
         text=True,
     ).stdout

@@ -34,7 +34,8 @@ def test_each_reply_follows_the_sync_of_what_it_acknowledges(tmp_path):
     patterns = {
         "write": r"pwrite64\(\d+<.*s\.db-wal>",
         "sync": r"sync\(\d+<.*s\.db-wal>",
-        "reply": "HTTP/1.1 200",
+        # The gateway's. The console's replies to exported spans begin with another header.
+        "reply": r"HTTP/1.1 200 OK\\r\\nContent-Type",
     }
     events = [
         name
