@@ -121,7 +121,7 @@ def check(number: Number) -> None:
     print(f"Lab {number}: {lab.title}", flush=True)
     with (
         tempfile.TemporaryDirectory(prefix="postroom-lab-") as data_dir,
-        lab_server(lab, Path(data_dir)) as server,
+        lab_server(lab, Path(data_dir), quiet=True) as server,
     ):
         try:
             judge(lab, folder, server, lambda seen: print(f"  ok       {seen}", flush=True))

@@ -18,9 +18,11 @@ from postroom_cli.launcher.background import Server, background_server
 _PATIENCE_WITH_A_RESTART = 60
 
 
-def lab_server(lab: Lab, data_dir: Path, port: int = 0) -> AbstractContextManager[Server]:
+def lab_server(
+    lab: Lab, data_dir: Path, port: int = 0, *, quiet: bool = False
+) -> AbstractContextManager[Server]:
     flags = ("--port", str(port), "--config", str(lab.config), "--allow-reset", *lab.server_flags)
-    return background_server(data_dir, *flags)
+    return background_server(data_dir, *flags, quiet=quiet)
 
 
 @contextmanager

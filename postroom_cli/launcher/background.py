@@ -23,9 +23,9 @@ class Server:
 
 @contextmanager
 def background_server(
-    data_dir: Path, *flags: str, environment: Mapping[str, str] | None = None
+    data_dir: Path, *flags: str, environment: Mapping[str, str] | None = None, quiet: bool = False
 ) -> Iterator[Server]:
-    """Run `postroom up` on free ports.
+    """Run `postroom up` on free ports. Its log joins the caller's standard error, unless `quiet`.
 
     Neither the caller's POSTROOM_* settings nor a postroom.toml in its folder reach the server.
     """
@@ -37,6 +37,7 @@ def background_server(
         [*command, "--data-dir", str(data_dir), *flags],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL if quiet else None,
         env={**inherited, **(environment or {})},
         text=True,
         start_new_session=True,
