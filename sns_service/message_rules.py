@@ -26,11 +26,7 @@ def copy_content(
     A message for one phone or device needs no default body if it has that recipient's `variant`.
     """
     body = new.body
-    if not body:
-        raise MissingField("must not be empty", "body")
-    size = messages.size_of(body, new.attributes)
-    if size > max_bytes:
-        raise InvalidField(f"and attributes must fit in {max_bytes} bytes, not {size}", "body")
+    messages.check_size(body, new.attributes, max_bytes)
     if new.per_protocol:
         variants = _variants_in(body, variant)
         body = variants.pop("default", "")

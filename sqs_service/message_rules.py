@@ -28,11 +28,7 @@ def accept(
 ) -> tuple[Message, float]:
     """Check a message, and give the form in which it is stored, and its delay."""
     body = new.body
-    if not body:
-        raise MissingField("must not be empty", "body")
-    size = messages.size_of(body, new.attributes)
-    if size > max_bytes:
-        raise InvalidField(f"and attributes must fit in {max_bytes} bytes, not {size}", "body")
+    messages.check_size(body, new.attributes, max_bytes)
     if character := messages.illegal_character(body):
         raise InvalidBody(f"holds the character {character}, which is not allowed", "body")
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 
 from postroom.api.common.v1.attributes_pb2 import AttributeValue
-from postroom.kit.errors import InvalidAttribute, InvalidField, quoted
+from postroom.kit.errors import InvalidAttribute, InvalidField, MissingField, quoted
 
 MAX_MESSAGE_BYTES = 1024 * 1024
 
@@ -25,6 +25,14 @@ def illegal_character(text: str) -> str | None:
     if clean and "\ufffe" not in text and "\uffff" not in text:
         return None
     return f"U+{ord(_NOT_XML.findall(text)[0]):04X}"
+
+
+def check_size(body: str, attributes: Mapping[str, AttributeValue], max_bytes: int) -> None:
+    if not body:
+        raise MissingField("must not be empty", "body")
+    size = size_of(body, attributes)
+    if size > max_bytes:
+        raise InvalidField(f"and attributes must fit in {max_bytes} bytes, not {size}", "body")
 
 
 def size_of(body: str, attributes: Mapping[str, AttributeValue]) -> int:
