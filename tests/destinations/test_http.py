@@ -1,15 +1,12 @@
 import base64
-import datetime
-import ipaddress
 import json
 import socket
-import ssl
 import threading
 
 import pytest
 from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec, padding
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import padding
 
 from delivery_service.destinations.http import HttpDestination
 from delivery_service.destinations.interface import Retry
@@ -24,6 +21,7 @@ from tests.destinations.servers import (
     publish,
     results,
 )
+from tests.harness.certificates import self_signed
 from tests.harness.processes import wait_until
 from tests.harness.webhook import Webhook, visit
 
@@ -202,34 +200,18 @@ async def test_silence_and_a_refused_connection_are_retried(client):
     assert reply.outcome == Retry("it could not be reached (Connection refused)")
 
 
-def self_signed(path):
-    """A server's TLS context. Its certificate is written to `path`."""
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, path.stem)])
-    day, pem = datetime.timedelta(days=1), serialization.Encoding.PEM
-    host = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-    path.write_bytes(
-        builder.add_extension(host, False).sign(key, hashes.SHA256()).public_bytes(pem)
-    )
-    path.with_suffix(".key").write_bytes(
-        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    )
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(path, path.with_suffix(".key"))
-    return context
-
-
 async def test_a_certificate_that_is_not_trusted_gets_no_message(client, tmp_path):
-    with Webhook(tls=self_signed(tmp_path / "unknown.pem")) as hook:
+    with Webhook(tls=self_signed(tmp_path).server_context) as hook:
         reply = await client.send("POST", hook.url, {}, b"")
     assert isinstance(reply.outcome, Retry) and "not trusted" in reply.outcome.detail
     assert not hook.requests
 
 
 def test_https_uses_the_ca_bundle_and_certificate_url_but_no_proxy(tmp_path, hook):
-    tls = self_signed(tmp_path / "ca.pem")
-    toml = '[http]\nca_bundle = "ca.pem"\ncertificate_url = "https://certs.example/sns.pem"'
+    tls = self_signed(tmp_path).server_context
+    toml = (
+        '[http]\nca_bundle = "certificate.pem"\ncertificate_url = "https://certs.example/sns.pem"'
+    )
     proxies = {"https_proxy": hook.url, "HTTPS_PROXY": hook.url, "no_proxy": "", "NO_PROXY": ""}
     environment = {**proxies, "grpc_proxy": "", "OTEL_TRACES_EXPORTER": "none"}
     with configured(tmp_path, toml, environment) as postroom, Webhook(tls=tls) as secure:
