@@ -8,10 +8,11 @@ import json
 import logging
 import re
 import sqlite3
-from contextlib import AsyncExitStack, closing
+from contextlib import AsyncExitStack, closing, suppress
 
 from examples import client_side_encryption
 from postroom.kit.addresses import Addresses
+from postroom.kit.errors import Unavailable
 from postroom.kit.options import Options
 from postroom.kit.process import Process
 from postroom_cli.launcher.ports import free_block
@@ -103,10 +104,16 @@ async def test_a_marker_and_its_digests_are_nowhere_wherever_the_message_rests(t
             folder, "sns.outbox_entries", "sns.archive", "sns.deduplication", "sqs.deduplication"
         )
 
+        def has_settled():
+            # The client's channel to the restarted service may still be waiting to reconnect.
+            with suppress(Unavailable):
+                server.settle()
+                return True
+
         def deliver_and_read():
             wait_until(lambda: len(hook.requests) >= 1)
             wait_until(lambda: request(addresses, "gateway", "GET", "/healthz").status == 200)
-            server.settle()
+            wait_until(has_settled)
             assert MARKER in str(server.inbox.items()[-1])
             assert server.client.queue("raw").receive()[0].body == BODY
 
