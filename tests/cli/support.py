@@ -3,16 +3,15 @@
 import json
 import re
 import subprocess
-import sys
 from contextlib import contextmanager
 from pathlib import Path
 
 from typer.testing import CliRunner
 
 from postroom_cli.main import app
+from tests.harness.processes import POSTROOM
 
 DOCS = Path(__file__).parents[2] / "docs"
-POSTROOM = [sys.executable, "-m", "postroom_cli"]
 
 
 def samples(page, language):

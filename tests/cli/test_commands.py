@@ -8,7 +8,8 @@ import sys
 
 import pytest
 
-from tests.cli.support import POSTROOM, Cli, in_a_process, running, samples
+from tests.cli.support import Cli, in_a_process, running, samples
+from tests.harness.processes import POSTROOM
 
 # A queue refuses ESC itself, but not the one-character forms of its sequences.
 HOSTILE = "[bold]x[/nope] :smile: \x9b2J \x9d0;title\x9c \u202e \x7f a\rb\nnext ü"
