@@ -5,6 +5,7 @@ python -m postroom_cli.check.planted BUG serve sqs
 
 import asyncio
 import sys
+from itertools import cycle
 from typing import Any
 from unittest.mock import patch
 
@@ -36,9 +37,11 @@ def early_ack() -> None:
 def short_lease() -> None:
     """Now and then, hide received messages for a millisecond and not their whole timeout."""
     lease = messages.lease
+    # By turns and not by message, or a slow consumer could never delete that one, and no run end.
+    is_brief = cycle([True] + [False] * 9)
 
     async def lease_briefly(tx: Any, ids: list[int], now: float, until: float) -> None:
-        await lease(tx, ids, now, now + 0.001 if ids[0] % 10 == 0 else until)
+        await lease(tx, ids, now, now + 0.001 if next(is_brief) else until)
 
     patch.object(messages, "lease", lease_briefly).start()
 

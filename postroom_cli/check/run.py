@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 
 from postroom.kit.rpc.channels import open_aio_channel
@@ -77,11 +77,8 @@ async def run(plan: Plan, folder: Path, say: Callable[[str], None]) -> tuple[His
         await workload.set_up()
 
         async with asyncio.TaskGroup() as clients:
-            consumers = [
+            for route, n in product(ROUTES, CONSUMERS):
                 clients.create_task(workload.consume(route, n))
-                for route in ROUTES
-                for n in CONSUMERS
-            ]
             producers = [
                 clients.create_task(workload.produce(route, n, budget.take))
                 for route in ROUTES
@@ -100,6 +97,4 @@ async def run(plan: Plan, folder: Path, say: Callable[[str], None]) -> tuple[His
                 await budget.allow(1, until_taken=1)
                 await asyncio.wait(producers)
                 await workload.until_drained()
-            for consumer in consumers:
-                consumer.cancel()
     return workload.history, struck

@@ -47,6 +47,7 @@ class Workload:
         self._topics = TopicServiceStub(channels["sns"])
         self._admins = {name: AdminServiceStub(channel) for name, channel in channels.items()}
         self._seed = seed
+        self._is_drained = False
 
     async def set_up(self) -> None:
         for route in ROUTES:
@@ -112,7 +113,7 @@ class Workload:
 
     async def consume(self, route: str, number: int) -> None:
         chance = random.Random(f"{self._seed} {route} consumer {number}")
-        while True:
+        while not self._is_drained:
             try:
                 await self._consume_once(route, chance)
             except PostroomError:
@@ -155,6 +156,7 @@ class Workload:
             await asyncio.sleep(_PAUSE_AFTER_FAILURE)
         while any(each.available or each.in_flight for each in (await self._metrics("sqs")).queues):
             await asyncio.sleep(_PAUSE_AFTER_FAILURE)
+        self._is_drained = True
 
     async def _metrics(self, service: str) -> Any:
         return await _insist(self._admins[service].GetMetrics, admin.GetMetricsRequest())
