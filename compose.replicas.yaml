@@ -1,4 +1,4 @@
-# Two replicas of the gateway and of each service, on PostgreSQL. See docs/replicas.md.
+# Two replicas of the gateway and of each service, on PostgreSQL. See docs/how-to/replicas.md.
 #
 #   docker compose -f compose.yaml -f compose.replicas.yaml up --build
 

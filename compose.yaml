@@ -1,5 +1,5 @@
 # Each of Postroom's five services in a container of its own, and four applications that use them.
-# See docs/compose.md.
+# See docs/how-to/compose.md.
 
 # One image serves every container. The console builds it, as all the others start after it.
 x-image: &image

@@ -18,7 +18,7 @@ _Seconds = Annotated[float, Meta(ge=0, le=1e10)]
 
 
 class Facts(Struct):
-    """The attributes of a span that a story uses. docs/tracing.md explains them."""
+    """The attributes of a span that a story uses. docs/reference/tracing.md explains them."""
 
     message_id: str = field(name="messaging.message.id")
     operation: str = field(name="messaging.operation.name", default="")

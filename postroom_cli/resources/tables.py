@@ -1,4 +1,4 @@
-"""The resource tables of postroom.toml, as docs/configuration.md describes them."""
+"""The resource tables of postroom.toml, as docs/reference/configuration.md describes them."""
 
 from datetime import datetime
 from typing import Annotated, Any, Literal

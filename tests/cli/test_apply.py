@@ -6,7 +6,7 @@ import pytest
 
 from tests.cli.support import Cli, samples
 
-(SAMPLE,) = samples("configuration.md", "toml")
+(SAMPLE,) = samples("reference/configuration.md", "toml")
 ARN = "arn:aws:{}:us-east-1:000000000000:{}".format
 FULL = """
 [queues."a.fifo"]

@@ -21,7 +21,7 @@ def queue(postroom):
 
 
 def test_the_tour_in_the_docs_ends_with_the_message(postroom, cli):
-    for line in samples("commands.md", "console")[0].splitlines():
+    for line in samples("how-to/command-line.md", "console")[0].splitlines():
         output = cli(*shlex.split(line)[2:])
     assert output.splitlines()[1:] == ["  total (Number) = 480", "  | two armchairs"]
     assert postroom.client.queue("billing").depth() == (0, 0, 0)

@@ -12,7 +12,7 @@ from postroom_cli import configuration
 from postroom_cli.resources import tables
 from tests.cli.support import DOCS, samples
 
-(SAMPLE,) = samples("configuration.md", "toml")
+(SAMPLE,) = samples("reference/configuration.md", "toml")
 BOTH = '[queues.q]\n[queues."f.fifo"]\n[topics.t]\n[topics."f.fifo"]\n[[subscriptions]]\n'
 TO_QUEUE = BOTH + 'topic = "t"\nqueue = "q"\n'
 TO_HTTP = BOTH + 'topic = "t"\nprotocol = "http"\nendpoint = "http://127.0.0.1:9/"\n'
@@ -71,13 +71,13 @@ def test_a_file_that_is_not_utf_8_is_told_so(file, encoding):
 
 
 def test_the_mistakes_in_the_docs_read_as_shown(file):
-    page = (DOCS / "configuration.md").read_text()
+    page = (DOCS / "reference/configuration.md").read_text()
     for right, wrong in [("visibility_", "visibilty_"), ('queue = "billing"', 'queue = "biling"')]:
         assert f"postroom.toml: {mistake_in(file, SAMPLE.replace(right, wrong))}\n" in page
 
 
 def test_the_docs_name_every_key():
-    page = (DOCS / "configuration.md").read_text()
+    page = (DOCS / "reference/configuration.md").read_text()
     shapes = (
         tables.QueueTable,
         tables.TopicTable,

@@ -6,7 +6,7 @@ import sys
 
 from tests.cli.support import samples
 
-FIRST_TEST, CONFTEST = samples("testing.md", "python")
+FIRST_TEST, CONFTEST = samples("how-to/testing.md", "python")
 
 ISOLATION = """
 import pytest

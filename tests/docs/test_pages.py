@@ -7,7 +7,7 @@ from gateway_service.apis import APIS
 from tests.harness.documents import follow
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_the_commands_in_the_readme_work(tmp_path):
@@ -23,13 +23,13 @@ def test_the_checkers_lab_works(tmp_path):
 
 
 def test_one_page_lists_every_action():
-    words = set(re.findall(r"\w+", (ROOT / "docs" / "aws.md").read_text()))
+    words = set(re.findall(r"\w+", (ROOT / "docs/reference/aws.md").read_text()))
     assert {action for api in APIS for action in api.actions} - words == set()
 
 
 def test_the_readme_links_to_every_page():
     readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

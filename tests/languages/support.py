@@ -30,7 +30,7 @@ _NEEDS = {
 def require_toolchain(language):
     for need in _NEEDS[language]:
         if not (os.path.exists(need) if os.path.isabs(need) else shutil.which(need)):
-            pytest.skip(f"{language} needs {need}: see docs/other-languages.md")
+            pytest.skip(f"{language} needs {need}: see docs/how-to/other-languages.md")
 
 
 def run(*command, **options):

@@ -65,7 +65,9 @@ def like_grpcurl(addresses, command):
 
 
 def test_reflection_alone_is_enough_for_the_grpcurl_commands_in_the_docs(postroom):
-    [block] = [each for each in samples("other-languages.md", "console") if "$ grpcurl" in each]
+    [block] = [
+        each for each in samples("how-to/other-languages.md", "console") if "$ grpcurl" in each
+    ]
     commands = block.replace("\\\n", "").split("$ ")[1:]
     topics, queues, fields, _, sent, received = (
         like_grpcurl(postroom.addresses, command) for command in commands

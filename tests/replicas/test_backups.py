@@ -1,4 +1,4 @@
-"""The recipes in docs/replicas.md, run as they are written."""
+"""The recipes in docs/how-to/replicas.md, run as they are written."""
 
 import asyncio
 import os
@@ -15,7 +15,7 @@ from postroom.api.sqs.v1 import service_pb2 as sqs
 from postroom_cli.check.postgres import installed_programs
 from tests.harness.stack import Stack
 
-PAGE = (Path(__file__).parents[2] / "docs" / "replicas.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/how-to/replicas.md").read_text()
 COPY_SQLITE, DUMP, RESTORE = re.findall(
     r"```sh\n(.*?)```", PAGE.partition("## Backup")[2], re.DOTALL
 )

@@ -11,7 +11,7 @@ from console_service.web.site import build_site
 from tests.harness.stack import Stack
 from tests.security.support import FIRST, new_name, secret_of
 
-# By design, as docs/security.md says. The login form is too. All others are for operators.
+# By design, as docs/how-to/security.md says. The login form is too. All others are for operators.
 PUBLIC = {"/healthz", "/static"}
 FOR_ANY_PRINCIPAL = {"/v1/traces"}
 BROWSER = {"Accept": "text/html"}

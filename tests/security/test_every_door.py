@@ -34,7 +34,7 @@ RPCS = {
 }
 ACTIONS = [(api.name, action) for api in APIS for action in api.actions]
 
-# These are public by design, as docs/security.md says.
+# These are public by design, as docs/how-to/security.md says.
 PUBLIC_SERVICES = {"grpc.health.v1.Health", "grpc.reflection.v1alpha.ServerReflection"}
 PUBLIC_AS_LINKS = ("ConfirmSubscription", "Unsubscribe")
 

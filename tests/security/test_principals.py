@@ -36,7 +36,7 @@ def test_accounts_users_and_services_are_read(file):
 
 
 def test_the_sample_in_the_docs_is_valid(file):
-    file.write_text(samples("security.md", "toml")[0])
+    file.write_text(samples("how-to/security.md", "toml")[0])
     assert len(load_principals(file)) == 3
 
 

@@ -90,10 +90,10 @@ async def test_the_clients_follow_waits_out_a_restart_and_ends_when_closed(tmp_p
 
 def test_the_sample_test_in_the_docs_passes(postroom):
     namespace = {}
-    exec(samples("inbox.md", "python")[0], namespace)
+    exec(samples("how-to/inbox.md", "python")[0], namespace)
     namespace["test_a_code_is_texted"](postroom)
 
 
 async def test_the_sample_tables_in_the_docs_are_accepted(tmp_path):
-    async with configured(tmp_path, "\n".join(samples("inbox.md", "toml"))) as people:
+    async with configured(tmp_path, "\n".join(samples("how-to/inbox.md", "toml"))) as people:
         assert await people.items() == []
