@@ -18,6 +18,14 @@ _KEEP_ALIVE = 75
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.stopping = asyncio.Event()
+
+    async def main_loop(self) -> None:
+        """Uvicorn's own wakes ten times a second, to see whether it should stop."""
+        await self.stopping.wait()
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Leave signals to the launcher, which stops the services in order."""
@@ -45,6 +53,7 @@ async def serve_http(
         access_log=False,
         proxy_headers=False,
         server_header=False,
+        date_header=False,
         timeout_keep_alive=_KEEP_ALIVE,
         timeout_graceful_shutdown=_GRACE_AT_STOP,
     )
@@ -53,5 +62,5 @@ async def serve_http(
     try:
         yield
     finally:
-        server.should_exit = True
+        server.stopping.set()
         await task

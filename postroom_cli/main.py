@@ -1,72 +1,98 @@
-"""The `postroom` command."""
+"""The `postroom` command. It loads only the command that was asked for, which keeps it quick."""
 
+import atexit
+import gc
 import os
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib import import_module
+from typing import Any
 
 import typer
+from typer.main import get_group
 
-from postroom_cli.commands import (
-    check,
-    clock,
-    demo,
-    faults,
-    inbox,
-    lab,
-    meter,
-    protos,
-    queues,
-    resources,
-    run,
-    security,
-    status,
-    topics,
-    trace,
-    why,
-)
 from postroom_cli.failures import OneLineFailures
 
+# Each panel of the help, with its commands and where in commands/ they are.
+_PANELS = {
+    "Server": {
+        "up": "run.up",
+        "serve": "run.serve",
+        "status": "status.status",
+        "demo": "demo.demo",
+        "protos": "protos.protos",
+        "ca": "security.ca",
+        "rotate-key": "security.rotate_key",
+    },
+    "Resources": {
+        "list": "resources.list_resources",
+        "apply": "resources.apply",
+        "create": "resources.create",
+        "delete": "resources.delete",
+    },
+    "Queues": {
+        "send": "queues.send",
+        "receive": "queues.receive",
+        "peek": "queues.peek",
+        "purge": "queues.purge",
+        "redrive": "queues.redrive",
+    },
+    "Topics": {
+        "subscribe": "topics.subscribe",
+        "unsubscribe": "topics.unsubscribe",
+        "publish": "topics.publish",
+        "inbox": "inbox.app",
+    },
+    "What happened": {"why": "why.why", "trace": "trace.trace"},
+    "Experiments": {
+        "lab": "lab.app",
+        "clock": "clock.app",
+        "faults": "faults.app",
+        "meter": "meter.meter",
+        "check": "check.check",
+        "bench": "bench.bench",
+    },
+}
+_PANEL_OF = {name: panel for panel, commands in _PANELS.items() for name in commands}
+
+
+@cache
+def _load(name: str) -> Any:
+    panel, holder = _PANEL_OF[name], typer.Typer()
+    module, attribute = _PANELS[panel][name].split(".")
+    command = getattr(import_module(f"postroom_cli.commands.{module}"), attribute)
+    if isinstance(command, typer.Typer):
+        holder.add_typer(command, name=name, rich_help_panel=panel)
+    else:
+        holder.command(name, rich_help_panel=panel)(command)
+    return get_group(holder).commands[name]
+
+
+class _LoadedWhenUsed(Mapping[str, Any]):
+    def __getitem__(self, name: str) -> Any:
+        return _load(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_PANEL_OF)
+
+    def __len__(self) -> int:
+        return len(_PANEL_OF)
+
+
+class _Commands(OneLineFailures):
+    def __init__(self, **settings: Any) -> None:
+        settings["commands"] = _LoadedWhenUsed()
+        super().__init__(**settings)
+
+
 app = typer.Typer(
-    cls=OneLineFailures,
-    help="Amazon SNS and SQS as small gRPC services you can read, run locally and trace.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
+    cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
 )
 
-server_command = app.command(rich_help_panel="Server")
-server_command(run.up)
-server_command(run.serve)
-server_command(status.status)
-server_command(demo.demo)
-server_command(protos.protos)
-server_command(security.ca)
-server_command(security.rotate_key)
 
-app.command("list", rich_help_panel="Resources")(resources.list_resources)
-app.command(rich_help_panel="Resources")(resources.apply)
-app.add_typer(resources.create, name="create", rich_help_panel="Resources")
-app.add_typer(resources.delete, name="delete", rich_help_panel="Resources")
-
-queue_command = app.command(rich_help_panel="Queues")
-queue_command(queues.send)
-queue_command(queues.receive)
-queue_command(queues.peek)
-queue_command(queues.purge)
-queue_command(queues.redrive)
-
-topic_command = app.command(rich_help_panel="Topics")
-topic_command(topics.subscribe)
-topic_command(topics.unsubscribe)
-topic_command(topics.publish)
-app.add_typer(inbox.app, name="inbox", rich_help_panel="Topics")
-
-app.command(rich_help_panel="What happened")(why.why)
-app.command(rich_help_panel="What happened")(trace.trace)
-
-app.add_typer(lab.app, name="lab", rich_help_panel="Experiments")
-app.add_typer(clock.app, name="clock", rich_help_panel="Experiments")
-app.add_typer(faults.app, name="faults", rich_help_panel="Experiments")
-app.command(rich_help_panel="Experiments")(meter.meter)
-app.command(rich_help_panel="Experiments")(check.check)
+@app.callback()
+def postroom() -> None:
+    """Amazon SNS and SQS as small gRPC services you can read, run locally and trace."""
 
 
 def main() -> None:
@@ -74,4 +100,8 @@ def main() -> None:
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     # Otherwise gRPC prints a line of its own for each failed TLS handshake.
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
+    # Imports and requests make many objects and few cycles, so the garbage collector need not run
+    # after every 700 of them. Nor need it search them all when the process is about to end.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     app(prog_name="postroom")

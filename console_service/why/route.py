@@ -11,7 +11,6 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from console_service.store import TraceStore
-from console_service.why.story import tell
 from postroom.kit.errors import NotFound
 from postroom.kit.process import Process
 
@@ -21,6 +20,8 @@ def why_route(process: Process, store: TraceStore, store_thread: Executor) -> Ro
         return await asyncio.wrap_future(store_thread.submit(read, store))
 
     async def why(request: Request) -> Response:
+        from console_service.why.story import tell  # It loads every service's contract.
+
         try:
             story = await tell(request.path_params["message_id"], process.channel, from_store)
         except NotFound as error:

@@ -88,9 +88,7 @@ def _run(main: Coroutine[None, None, None]) -> None:
 
 async def _announce_and_wait(announcement: str, stop: asyncio.Event) -> None:
     # What start-up made is there for good, so the garbage collector need never look at it again.
-    # And requests make few cycles, so it need not run after every few of them.
     gc.freeze()
-    gc.set_threshold(20_000)
     print(announcement, flush=True)
     await stop.wait()
 
