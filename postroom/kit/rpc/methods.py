@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterable, Iterable
 from contextlib import aclosing
 from functools import partial
 from time import perf_counter
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from google.protobuf.message import DecodeError, Message
@@ -15,10 +15,13 @@ from opentelemetry.trace import SpanKind
 
 from postroom.kit.errors import Internal, InvalidField, PostroomError
 from postroom.kit.identity import Caller
-from postroom.kit.security.authentication import Authenticator
 from postroom.kit.telemetry.logs import about
 from postroom.kit.telemetry.metrics import Histogram
 from postroom.kit.telemetry.tracing import Span, Tracer
+
+if TYPE_CHECKING:
+    # Clients import this module too, and have no use for keys or policies.
+    from postroom.kit.security.authentication import Authenticator
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +54,7 @@ class Method:
         servicer: Servicer,
         rpc: MethodDescriptor,
         tracer: Tracer,
-        authenticator: Authenticator,
+        authenticator: "Authenticator",
     ) -> None:
         self.service: str = rpc.containing_service.full_name
         self.name: str = rpc.name
@@ -117,7 +120,7 @@ class Method:
 
 
 def methods_of(
-    servicers: Iterable[Servicer], tracer: Tracer, authenticator: Authenticator
+    servicers: Iterable[Servicer], tracer: Tracer, authenticator: "Authenticator"
 ) -> list[Method]:
     return [
         Method(each, rpc, tracer, authenticator)
