@@ -2,13 +2,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/installed
 
-.PHONY: demo test clients lint stubs constraints
+.PHONY: demo test bytecode clients lint stubs reference constraints
 
-demo: $(READY)
+demo: bytecode
 	$(BIN)/postroom demo
 
-test: $(READY)
+test: bytecode
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+# pip compiles what it installs, but not a checkout. Where PYTHONDONTWRITEBYTECODE is set, every
+# process would compile it again.
+bytecode: $(READY)
+	$(BIN)/python -m compileall -q postroom postroom_cli *_service
 
 lint: $(READY)
 	$(BIN)/ruff check
@@ -18,6 +23,7 @@ lint: $(READY)
 	$(BIN)/buf lint
 	$(BIN)/buf format --diff --exit-code
 	$(BIN)/python scripts/generate_stubs.py --check
+	$(BIN)/python scripts/generate_reference.py --check
 
 # The programs that tests/real_clients drives. Each has a folder of its own, as their pins conflict.
 clients: $(addprefix .clients/,$(addsuffix /installed,aws-cli query celery opentelemetry javascript))
@@ -35,6 +41,9 @@ clients: $(addprefix .clients/,$(addsuffix /installed,aws-cli query celery opent
 
 stubs: $(READY)
 	$(BIN)/python scripts/generate_stubs.py
+
+reference: $(READY)
+	$(BIN)/python scripts/generate_reference.py
 
 # Pins what is installed now.
 constraints:
