@@ -4,6 +4,9 @@ modules:
 lint:
   use:
     - STANDARD
+    # The reference is generated from these comments.
+    - COMMENT_RPC
+    - COMMENT_SERVICE
 breaking:
   use:
     - FILE

@@ -100,7 +100,8 @@ class AdminServiceServicer:
     """
 
     def GetClock(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """Says how far this service's clock has been moved.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')

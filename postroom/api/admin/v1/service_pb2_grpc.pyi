@@ -39,6 +39,7 @@ class AdminServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> AdminServiceAsyncStub: ...
     GetClock: _grpc.UnaryUnaryMultiCallable[_service_pb2.GetClockRequest, _service_pb2.GetClockResponse]
+    """Says how far this service's clock has been moved."""
     SetClock: _grpc.UnaryUnaryMultiCallable[_service_pb2.SetClockRequest, _service_pb2.SetClockResponse]
     """Moves the clock that visibility, delay, retention, deduplication and retries read, and wakes
     whatever became due. Give every service the same offset. It survives a restart.
@@ -77,6 +78,7 @@ class AdminServiceAsyncStub(AdminServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     GetClock: _aio.UnaryUnaryMultiCallable[_service_pb2.GetClockRequest, _service_pb2.GetClockResponse]  # type: ignore[assignment]
+    """Says how far this service's clock has been moved."""
     SetClock: _aio.UnaryUnaryMultiCallable[_service_pb2.SetClockRequest, _service_pb2.SetClockResponse]  # type: ignore[assignment]
     """Moves the clock that visibility, delay, retention, deduplication and retries read, and wakes
     whatever became due. Give every service the same offset. It survives a restart.
@@ -117,7 +119,8 @@ class AdminServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _service_pb2.GetClockRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_service_pb2.GetClockResponse, _abc.Awaitable[_service_pb2.GetClockResponse]]: ...
+    ) -> _typing.Union[_service_pb2.GetClockResponse, _abc.Awaitable[_service_pb2.GetClockResponse]]:
+        """Says how far this service's clock has been moved."""
 
     @_abc_1.abstractmethod
     def SetClock(

@@ -43,7 +43,7 @@ class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReas
     ERROR_REASON_WRONG_CODE: _ErrorReason.ValueType  # 15
     """INVALID_ARGUMENT. The code does not verify the sandbox's phone number, or has expired."""
     ERROR_REASON_QUEUE_NOT_FOUND: _ErrorReason.ValueType  # 20
-    """NOT_FOUND."""
+    """NOT_FOUND. There is no such queue."""
     ERROR_REASON_NOT_FOUND: _ErrorReason.ValueType  # 21
     """NOT_FOUND. A topic, subscription or other resource that is not a queue is missing."""
     ERROR_REASON_ALREADY_EXISTS: _ErrorReason.ValueType  # 22
@@ -57,8 +57,9 @@ class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReas
     ERROR_REASON_INVALID_STATE: _ErrorReason.ValueType  # 33
     """FAILED_PRECONDITION. The resource's present state forbids the call."""
     ERROR_REASON_ENDPOINT_DISABLED: _ErrorReason.ValueType  # 36
-    """FAILED_PRECONDITION. The device, or the application that it belongs to, is disabled."""
+    """FAILED_PRECONDITION. The device is disabled."""
     ERROR_REASON_APPLICATION_DISABLED: _ErrorReason.ValueType  # 37
+    """FAILED_PRECONDITION. The application that the device belongs to is disabled."""
     ERROR_REASON_OPTED_OUT: _ErrorReason.ValueType  # 38
     """FAILED_PRECONDITION. The phone number has opted out of the account's text messages."""
     ERROR_REASON_ACCESS_DENIED: _ErrorReason.ValueType  # 40
@@ -119,7 +120,7 @@ ERROR_REASON_INVALID_RECEIPT: ErrorReason.ValueType  # 8
 ERROR_REASON_WRONG_CODE: ErrorReason.ValueType  # 15
 """INVALID_ARGUMENT. The code does not verify the sandbox's phone number, or has expired."""
 ERROR_REASON_QUEUE_NOT_FOUND: ErrorReason.ValueType  # 20
-"""NOT_FOUND."""
+"""NOT_FOUND. There is no such queue."""
 ERROR_REASON_NOT_FOUND: ErrorReason.ValueType  # 21
 """NOT_FOUND. A topic, subscription or other resource that is not a queue is missing."""
 ERROR_REASON_ALREADY_EXISTS: ErrorReason.ValueType  # 22
@@ -133,8 +134,9 @@ ERROR_REASON_PURGED_RECENTLY: ErrorReason.ValueType  # 32
 ERROR_REASON_INVALID_STATE: ErrorReason.ValueType  # 33
 """FAILED_PRECONDITION. The resource's present state forbids the call."""
 ERROR_REASON_ENDPOINT_DISABLED: ErrorReason.ValueType  # 36
-"""FAILED_PRECONDITION. The device, or the application that it belongs to, is disabled."""
+"""FAILED_PRECONDITION. The device is disabled."""
 ERROR_REASON_APPLICATION_DISABLED: ErrorReason.ValueType  # 37
+"""FAILED_PRECONDITION. The application that the device belongs to is disabled."""
 ERROR_REASON_OPTED_OUT: ErrorReason.ValueType  # 38
 """FAILED_PRECONDITION. The phone number has opted out of the account's text messages."""
 ERROR_REASON_ACCESS_DENIED: ErrorReason.ValueType  # 40

@@ -48,19 +48,25 @@ class PushServiceStub:
     the request, and gives ALREADY_EXISTS when it does not.
     """
     GetApplication: _grpc.UnaryUnaryMultiCallable[_push_pb2.GetApplicationRequest, _push_pb2.GetApplicationResponse]
+    """Gives an application's settings, without its principal and credential."""
     UpdateApplication: _grpc.UnaryUnaryMultiCallable[_push_pb2.UpdateApplicationRequest, _push_pb2.UpdateApplicationResponse]
+    """Changes an application's settings."""
     DeleteApplication: _grpc.UnaryUnaryMultiCallable[_push_pb2.DeleteApplicationRequest, _push_pb2.DeleteApplicationResponse]
     """Its devices go with it. Repeating it is harmless."""
     ListApplications: _grpc.UnaryUnaryMultiCallable[_push_pb2.ListApplicationsRequest, _push_pb2.ListApplicationsResponse]
+    """Lists the applications of the caller's account and region."""
     CreateDevice: _grpc.UnaryUnaryMultiCallable[_push_pb2.CreateDeviceRequest, _push_pb2.CreateDeviceResponse]
     """If the application has a device with this token, returns it when its settings are the same,
     and otherwise gives ALREADY_EXISTS with that device's ARN in the message.
     """
     GetDevice: _grpc.UnaryUnaryMultiCallable[_push_pb2.GetDeviceRequest, _push_pb2.GetDeviceResponse]
+    """Gives a device's settings."""
     UpdateDevice: _grpc.UnaryUnaryMultiCallable[_push_pb2.UpdateDeviceRequest, _push_pb2.UpdateDeviceResponse]
+    """Changes a device's settings, such as its token."""
     DeleteDevice: _grpc.UnaryUnaryMultiCallable[_push_pb2.DeleteDeviceRequest, _push_pb2.DeleteDeviceResponse]
     """Its subscriptions stay, and their deliveries fail. Repeating it is harmless."""
     ListDevices: _grpc.UnaryUnaryMultiCallable[_push_pb2.ListDevicesRequest, _push_pb2.ListDevicesResponse]
+    """Lists an application's devices."""
     UninstallApp: _grpc.UnaryUnaryMultiCallable[_push_pb2.UninstallAppRequest, _push_pb2.UninstallAppResponse]
     """Acts as the device's user, and removes the app. SNS has no such action. Nothing shows until the
     next push, which the platform rejects: the device is then disabled, and the application's event
@@ -87,19 +93,25 @@ class PushServiceAsyncStub(PushServiceStub):
     the request, and gives ALREADY_EXISTS when it does not.
     """
     GetApplication: _aio.UnaryUnaryMultiCallable[_push_pb2.GetApplicationRequest, _push_pb2.GetApplicationResponse]  # type: ignore[assignment]
+    """Gives an application's settings, without its principal and credential."""
     UpdateApplication: _aio.UnaryUnaryMultiCallable[_push_pb2.UpdateApplicationRequest, _push_pb2.UpdateApplicationResponse]  # type: ignore[assignment]
+    """Changes an application's settings."""
     DeleteApplication: _aio.UnaryUnaryMultiCallable[_push_pb2.DeleteApplicationRequest, _push_pb2.DeleteApplicationResponse]  # type: ignore[assignment]
     """Its devices go with it. Repeating it is harmless."""
     ListApplications: _aio.UnaryUnaryMultiCallable[_push_pb2.ListApplicationsRequest, _push_pb2.ListApplicationsResponse]  # type: ignore[assignment]
+    """Lists the applications of the caller's account and region."""
     CreateDevice: _aio.UnaryUnaryMultiCallable[_push_pb2.CreateDeviceRequest, _push_pb2.CreateDeviceResponse]  # type: ignore[assignment]
     """If the application has a device with this token, returns it when its settings are the same,
     and otherwise gives ALREADY_EXISTS with that device's ARN in the message.
     """
     GetDevice: _aio.UnaryUnaryMultiCallable[_push_pb2.GetDeviceRequest, _push_pb2.GetDeviceResponse]  # type: ignore[assignment]
+    """Gives a device's settings."""
     UpdateDevice: _aio.UnaryUnaryMultiCallable[_push_pb2.UpdateDeviceRequest, _push_pb2.UpdateDeviceResponse]  # type: ignore[assignment]
+    """Changes a device's settings, such as its token."""
     DeleteDevice: _aio.UnaryUnaryMultiCallable[_push_pb2.DeleteDeviceRequest, _push_pb2.DeleteDeviceResponse]  # type: ignore[assignment]
     """Its subscriptions stay, and their deliveries fail. Repeating it is harmless."""
     ListDevices: _aio.UnaryUnaryMultiCallable[_push_pb2.ListDevicesRequest, _push_pb2.ListDevicesResponse]  # type: ignore[assignment]
+    """Lists an application's devices."""
     UninstallApp: _aio.UnaryUnaryMultiCallable[_push_pb2.UninstallAppRequest, _push_pb2.UninstallAppResponse]  # type: ignore[assignment]
     """Acts as the device's user, and removes the app. SNS has no such action. Nothing shows until the
     next push, which the platform rejects: the device is then disabled, and the application's event
@@ -140,14 +152,16 @@ class PushServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _push_pb2.GetApplicationRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_push_pb2.GetApplicationResponse, _abc.Awaitable[_push_pb2.GetApplicationResponse]]: ...
+    ) -> _typing.Union[_push_pb2.GetApplicationResponse, _abc.Awaitable[_push_pb2.GetApplicationResponse]]:
+        """Gives an application's settings, without its principal and credential."""
 
     @_abc_1.abstractmethod
     def UpdateApplication(
         self,
         request: _push_pb2.UpdateApplicationRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_push_pb2.UpdateApplicationResponse, _abc.Awaitable[_push_pb2.UpdateApplicationResponse]]: ...
+    ) -> _typing.Union[_push_pb2.UpdateApplicationResponse, _abc.Awaitable[_push_pb2.UpdateApplicationResponse]]:
+        """Changes an application's settings."""
 
     @_abc_1.abstractmethod
     def DeleteApplication(
@@ -162,7 +176,8 @@ class PushServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _push_pb2.ListApplicationsRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_push_pb2.ListApplicationsResponse, _abc.Awaitable[_push_pb2.ListApplicationsResponse]]: ...
+    ) -> _typing.Union[_push_pb2.ListApplicationsResponse, _abc.Awaitable[_push_pb2.ListApplicationsResponse]]:
+        """Lists the applications of the caller's account and region."""
 
     @_abc_1.abstractmethod
     def CreateDevice(
@@ -179,14 +194,16 @@ class PushServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _push_pb2.GetDeviceRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_push_pb2.GetDeviceResponse, _abc.Awaitable[_push_pb2.GetDeviceResponse]]: ...
+    ) -> _typing.Union[_push_pb2.GetDeviceResponse, _abc.Awaitable[_push_pb2.GetDeviceResponse]]:
+        """Gives a device's settings."""
 
     @_abc_1.abstractmethod
     def UpdateDevice(
         self,
         request: _push_pb2.UpdateDeviceRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_push_pb2.UpdateDeviceResponse, _abc.Awaitable[_push_pb2.UpdateDeviceResponse]]: ...
+    ) -> _typing.Union[_push_pb2.UpdateDeviceResponse, _abc.Awaitable[_push_pb2.UpdateDeviceResponse]]:
+        """Changes a device's settings, such as its token."""
 
     @_abc_1.abstractmethod
     def DeleteDevice(
@@ -201,7 +218,8 @@ class PushServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _push_pb2.ListDevicesRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_push_pb2.ListDevicesResponse, _abc.Awaitable[_push_pb2.ListDevicesResponse]]: ...
+    ) -> _typing.Union[_push_pb2.ListDevicesResponse, _abc.Awaitable[_push_pb2.ListDevicesResponse]]:
+        """Lists an application's devices."""
 
     @_abc_1.abstractmethod
     def UninstallApp(

@@ -175,13 +175,15 @@ class TopicServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetTopic(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """Gives a topic's settings, and counts its subscriptions.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def UpdateTopic(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """Changes settings, with effect from the next message published.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -216,7 +218,8 @@ class TopicServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def TagTopic(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """Adds tags, or changes their values.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -229,7 +232,8 @@ class TopicServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListTopicTags(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """Gives all of a topic's tags.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -267,14 +271,16 @@ class TopicServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetSubscription(self, request, context):
-        """This and UpdateSubscription are for the owners of the subscription and of its topic.
+        """Gives a subscription with its settings, to the owners of the subscription and of its topic.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def UpdateSubscription(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """Changes settings, with effect from the next message published. Only the owners of the
+        subscription and of its topic may.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')

@@ -49,7 +49,9 @@ class TopicServiceStub:
     in the request, and gives ALREADY_EXISTS when it does not.
     """
     GetTopic: _grpc.UnaryUnaryMultiCallable[_service_pb2.GetTopicRequest, _service_pb2.GetTopicResponse]
+    """Gives a topic's settings, and counts its subscriptions."""
     UpdateTopic: _grpc.UnaryUnaryMultiCallable[_service_pb2.UpdateTopicRequest, _service_pb2.UpdateTopicResponse]
+    """Changes settings, with effect from the next message published."""
     DeleteTopic: _grpc.UnaryUnaryMultiCallable[_service_pb2.DeleteTopicRequest, _service_pb2.DeleteTopicResponse]
     """Deletes a topic and its subscriptions. Messages already published are still delivered.
     Deleting a topic that does not exist succeeds; one with an archive gives INVALID_STATE.
@@ -61,9 +63,11 @@ class TopicServiceStub:
     ListTopicScopes: _grpc.UnaryUnaryMultiCallable[_service_pb2.ListTopicScopesRequest, _service_pb2.ListTopicScopesResponse]
     """Lists the accounts and regions that have a topic, whoever is calling."""
     TagTopic: _grpc.UnaryUnaryMultiCallable[_service_pb2.TagTopicRequest, _service_pb2.TagTopicResponse]
+    """Adds tags, or changes their values."""
     UntagTopic: _grpc.UnaryUnaryMultiCallable[_service_pb2.UntagTopicRequest, _service_pb2.UntagTopicResponse]
     """Keys that the topic does not have are ignored."""
     ListTopicTags: _grpc.UnaryUnaryMultiCallable[_service_pb2.ListTopicTagsRequest, _service_pb2.ListTopicTagsResponse]
+    """Gives all of a topic's tags."""
     AddPermission: _grpc.UnaryUnaryMultiCallable[_service_pb2.AddPermissionRequest, _service_pb2.AddPermissionResponse]
     """Adds a statement to the access policy. A label already in use gives INVALID_FIELD."""
     RemovePermission: _grpc.UnaryUnaryMultiCallable[_service_pb2.RemovePermissionRequest, _service_pb2.RemovePermissionResponse]
@@ -79,8 +83,11 @@ class TopicServiceStub:
     A token that is forged, more than two days old or of another region gives INVALID_FIELD.
     """
     GetSubscription: _grpc.UnaryUnaryMultiCallable[_service_pb2.GetSubscriptionRequest, _service_pb2.GetSubscriptionResponse]
-    """This and UpdateSubscription are for the owners of the subscription and of its topic."""
+    """Gives a subscription with its settings, to the owners of the subscription and of its topic."""
     UpdateSubscription: _grpc.UnaryUnaryMultiCallable[_service_pb2.UpdateSubscriptionRequest, _service_pb2.UpdateSubscriptionResponse]
+    """Changes settings, with effect from the next message published. Only the owners of the
+    subscription and of its topic may.
+    """
     Unsubscribe: _grpc.UnaryUnaryMultiCallable[_service_pb2.UnsubscribeRequest, _service_pb2.UnsubscribeResponse]
     """Ends a subscription. Messages already published are still delivered. Repeating it is
     harmless; a pending subscription gives INVALID_FIELD. As in SNS, anyone who knows the ARN may
@@ -123,7 +130,9 @@ class TopicServiceAsyncStub(TopicServiceStub):
     in the request, and gives ALREADY_EXISTS when it does not.
     """
     GetTopic: _aio.UnaryUnaryMultiCallable[_service_pb2.GetTopicRequest, _service_pb2.GetTopicResponse]  # type: ignore[assignment]
+    """Gives a topic's settings, and counts its subscriptions."""
     UpdateTopic: _aio.UnaryUnaryMultiCallable[_service_pb2.UpdateTopicRequest, _service_pb2.UpdateTopicResponse]  # type: ignore[assignment]
+    """Changes settings, with effect from the next message published."""
     DeleteTopic: _aio.UnaryUnaryMultiCallable[_service_pb2.DeleteTopicRequest, _service_pb2.DeleteTopicResponse]  # type: ignore[assignment]
     """Deletes a topic and its subscriptions. Messages already published are still delivered.
     Deleting a topic that does not exist succeeds; one with an archive gives INVALID_STATE.
@@ -135,9 +144,11 @@ class TopicServiceAsyncStub(TopicServiceStub):
     ListTopicScopes: _aio.UnaryUnaryMultiCallable[_service_pb2.ListTopicScopesRequest, _service_pb2.ListTopicScopesResponse]  # type: ignore[assignment]
     """Lists the accounts and regions that have a topic, whoever is calling."""
     TagTopic: _aio.UnaryUnaryMultiCallable[_service_pb2.TagTopicRequest, _service_pb2.TagTopicResponse]  # type: ignore[assignment]
+    """Adds tags, or changes their values."""
     UntagTopic: _aio.UnaryUnaryMultiCallable[_service_pb2.UntagTopicRequest, _service_pb2.UntagTopicResponse]  # type: ignore[assignment]
     """Keys that the topic does not have are ignored."""
     ListTopicTags: _aio.UnaryUnaryMultiCallable[_service_pb2.ListTopicTagsRequest, _service_pb2.ListTopicTagsResponse]  # type: ignore[assignment]
+    """Gives all of a topic's tags."""
     AddPermission: _aio.UnaryUnaryMultiCallable[_service_pb2.AddPermissionRequest, _service_pb2.AddPermissionResponse]  # type: ignore[assignment]
     """Adds a statement to the access policy. A label already in use gives INVALID_FIELD."""
     RemovePermission: _aio.UnaryUnaryMultiCallable[_service_pb2.RemovePermissionRequest, _service_pb2.RemovePermissionResponse]  # type: ignore[assignment]
@@ -153,8 +164,11 @@ class TopicServiceAsyncStub(TopicServiceStub):
     A token that is forged, more than two days old or of another region gives INVALID_FIELD.
     """
     GetSubscription: _aio.UnaryUnaryMultiCallable[_service_pb2.GetSubscriptionRequest, _service_pb2.GetSubscriptionResponse]  # type: ignore[assignment]
-    """This and UpdateSubscription are for the owners of the subscription and of its topic."""
+    """Gives a subscription with its settings, to the owners of the subscription and of its topic."""
     UpdateSubscription: _aio.UnaryUnaryMultiCallable[_service_pb2.UpdateSubscriptionRequest, _service_pb2.UpdateSubscriptionResponse]  # type: ignore[assignment]
+    """Changes settings, with effect from the next message published. Only the owners of the
+    subscription and of its topic may.
+    """
     Unsubscribe: _aio.UnaryUnaryMultiCallable[_service_pb2.UnsubscribeRequest, _service_pb2.UnsubscribeResponse]  # type: ignore[assignment]
     """Ends a subscription. Messages already published are still delivered. Repeating it is
     harmless; a pending subscription gives INVALID_FIELD. As in SNS, anyone who knows the ARN may
@@ -205,14 +219,16 @@ class TopicServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _service_pb2.GetTopicRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_service_pb2.GetTopicResponse, _abc.Awaitable[_service_pb2.GetTopicResponse]]: ...
+    ) -> _typing.Union[_service_pb2.GetTopicResponse, _abc.Awaitable[_service_pb2.GetTopicResponse]]:
+        """Gives a topic's settings, and counts its subscriptions."""
 
     @_abc_1.abstractmethod
     def UpdateTopic(
         self,
         request: _service_pb2.UpdateTopicRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_service_pb2.UpdateTopicResponse, _abc.Awaitable[_service_pb2.UpdateTopicResponse]]: ...
+    ) -> _typing.Union[_service_pb2.UpdateTopicResponse, _abc.Awaitable[_service_pb2.UpdateTopicResponse]]:
+        """Changes settings, with effect from the next message published."""
 
     @_abc_1.abstractmethod
     def DeleteTopic(
@@ -253,7 +269,8 @@ class TopicServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _service_pb2.TagTopicRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_service_pb2.TagTopicResponse, _abc.Awaitable[_service_pb2.TagTopicResponse]]: ...
+    ) -> _typing.Union[_service_pb2.TagTopicResponse, _abc.Awaitable[_service_pb2.TagTopicResponse]]:
+        """Adds tags, or changes their values."""
 
     @_abc_1.abstractmethod
     def UntagTopic(
@@ -268,7 +285,8 @@ class TopicServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _service_pb2.ListTopicTagsRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_service_pb2.ListTopicTagsResponse, _abc.Awaitable[_service_pb2.ListTopicTagsResponse]]: ...
+    ) -> _typing.Union[_service_pb2.ListTopicTagsResponse, _abc.Awaitable[_service_pb2.ListTopicTagsResponse]]:
+        """Gives all of a topic's tags."""
 
     @_abc_1.abstractmethod
     def AddPermission(
@@ -314,14 +332,17 @@ class TopicServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _service_pb2.GetSubscriptionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_service_pb2.GetSubscriptionResponse, _abc.Awaitable[_service_pb2.GetSubscriptionResponse]]:
-        """This and UpdateSubscription are for the owners of the subscription and of its topic."""
+        """Gives a subscription with its settings, to the owners of the subscription and of its topic."""
 
     @_abc_1.abstractmethod
     def UpdateSubscription(
         self,
         request: _service_pb2.UpdateSubscriptionRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_service_pb2.UpdateSubscriptionResponse, _abc.Awaitable[_service_pb2.UpdateSubscriptionResponse]]: ...
+    ) -> _typing.Union[_service_pb2.UpdateSubscriptionResponse, _abc.Awaitable[_service_pb2.UpdateSubscriptionResponse]]:
+        """Changes settings, with effect from the next message published. Only the owners of the
+        subscription and of its topic may.
+        """
 
     @_abc_1.abstractmethod
     def Unsubscribe(

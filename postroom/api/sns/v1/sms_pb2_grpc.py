@@ -112,13 +112,15 @@ class SmsServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetSmsAccount(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """Gives the account's settings, and says whether it is in the sandbox.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def UpdateSmsSettings(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """Changes the defaults for the account's texts.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -131,7 +133,8 @@ class SmsServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def CheckOptOut(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """Says whether a number has opted out of the account's texts.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')

@@ -43,10 +43,13 @@ class SmsServiceStub:
     nothing arrived.
     """
     GetSmsAccount: _grpc.UnaryUnaryMultiCallable[_sms_pb2.GetSmsAccountRequest, _sms_pb2.GetSmsAccountResponse]
+    """Gives the account's settings, and says whether it is in the sandbox."""
     UpdateSmsSettings: _grpc.UnaryUnaryMultiCallable[_sms_pb2.UpdateSmsSettingsRequest, _sms_pb2.UpdateSmsSettingsResponse]
+    """Changes the defaults for the account's texts."""
     ReplyAsPhone: _grpc.UnaryUnaryMultiCallable[_sms_pb2.ReplyAsPhoneRequest, _sms_pb2.ReplyAsPhoneResponse]
     """Acts as the phone, and answers a text with a keyword. SNS has no such action."""
     CheckOptOut: _grpc.UnaryUnaryMultiCallable[_sms_pb2.CheckOptOutRequest, _sms_pb2.CheckOptOutResponse]
+    """Says whether a number has opted out of the account's texts."""
     ListOptOuts: _grpc.UnaryUnaryMultiCallable[_sms_pb2.ListOptOutsRequest, _sms_pb2.ListOptOutsResponse]
     """In order of number, in pages of 100."""
     OptIn: _grpc.UnaryUnaryMultiCallable[_sms_pb2.OptInRequest, _sms_pb2.OptInResponse]
@@ -81,10 +84,13 @@ class SmsServiceAsyncStub(SmsServiceStub):
     nothing arrived.
     """
     GetSmsAccount: _aio.UnaryUnaryMultiCallable[_sms_pb2.GetSmsAccountRequest, _sms_pb2.GetSmsAccountResponse]  # type: ignore[assignment]
+    """Gives the account's settings, and says whether it is in the sandbox."""
     UpdateSmsSettings: _aio.UnaryUnaryMultiCallable[_sms_pb2.UpdateSmsSettingsRequest, _sms_pb2.UpdateSmsSettingsResponse]  # type: ignore[assignment]
+    """Changes the defaults for the account's texts."""
     ReplyAsPhone: _aio.UnaryUnaryMultiCallable[_sms_pb2.ReplyAsPhoneRequest, _sms_pb2.ReplyAsPhoneResponse]  # type: ignore[assignment]
     """Acts as the phone, and answers a text with a keyword. SNS has no such action."""
     CheckOptOut: _aio.UnaryUnaryMultiCallable[_sms_pb2.CheckOptOutRequest, _sms_pb2.CheckOptOutResponse]  # type: ignore[assignment]
+    """Says whether a number has opted out of the account's texts."""
     ListOptOuts: _aio.UnaryUnaryMultiCallable[_sms_pb2.ListOptOutsRequest, _sms_pb2.ListOptOutsResponse]  # type: ignore[assignment]
     """In order of number, in pages of 100."""
     OptIn: _aio.UnaryUnaryMultiCallable[_sms_pb2.OptInRequest, _sms_pb2.OptInResponse]  # type: ignore[assignment]
@@ -127,14 +133,16 @@ class SmsServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _sms_pb2.GetSmsAccountRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_sms_pb2.GetSmsAccountResponse, _abc.Awaitable[_sms_pb2.GetSmsAccountResponse]]: ...
+    ) -> _typing.Union[_sms_pb2.GetSmsAccountResponse, _abc.Awaitable[_sms_pb2.GetSmsAccountResponse]]:
+        """Gives the account's settings, and says whether it is in the sandbox."""
 
     @_abc_1.abstractmethod
     def UpdateSmsSettings(
         self,
         request: _sms_pb2.UpdateSmsSettingsRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_sms_pb2.UpdateSmsSettingsResponse, _abc.Awaitable[_sms_pb2.UpdateSmsSettingsResponse]]: ...
+    ) -> _typing.Union[_sms_pb2.UpdateSmsSettingsResponse, _abc.Awaitable[_sms_pb2.UpdateSmsSettingsResponse]]:
+        """Changes the defaults for the account's texts."""
 
     @_abc_1.abstractmethod
     def ReplyAsPhone(
@@ -149,7 +157,8 @@ class SmsServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _sms_pb2.CheckOptOutRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_sms_pb2.CheckOptOutResponse, _abc.Awaitable[_sms_pb2.CheckOptOutResponse]]: ...
+    ) -> _typing.Union[_sms_pb2.CheckOptOutResponse, _abc.Awaitable[_sms_pb2.CheckOptOutResponse]]:
+        """Says whether a number has opted out of the account's texts."""
 
     @_abc_1.abstractmethod
     def ListOptOuts(

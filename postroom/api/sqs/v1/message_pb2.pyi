@@ -275,15 +275,14 @@ Global___PeekedMessage: _TypeAlias = PeekedMessage  # noqa: Y015
 
 @_typing.final
 class SendEntry(_message.Message):
-    """The entries of a batch carry an id of up to 128 characters, which their results repeat.
-    Results come in the order of the entries, so the id may be left empty.
-    """
-
     DESCRIPTOR: _descriptor.Descriptor
 
     ID_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
+    """Up to 128 characters, which the entry's result repeats. Results come in the order of the
+    entries, so it may be left empty.
+    """
     @_builtins.property
     def message(self) -> Global___NewMessage: ...
     def __init__(
@@ -339,6 +338,7 @@ class DeleteEntry(_message.Message):
     ID_FIELD_NUMBER: _builtins.int
     RECEIPT_HANDLE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
+    """As in SendEntry."""
     receipt_handle: _builtins.str
     def __init__(
         self,
@@ -362,6 +362,7 @@ class VisibilityEntry(_message.Message):
     RECEIPT_HANDLE_FIELD_NUMBER: _builtins.int
     VISIBILITY_TIMEOUT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
+    """As in SendEntry."""
     receipt_handle: _builtins.str
     @_builtins.property
     def visibility_timeout(self) -> _duration_pb2.Duration:

@@ -222,7 +222,8 @@ class QueueServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetQueue(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """Gives a queue's settings and depth.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -277,7 +278,8 @@ class QueueServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def TagQueue(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """Adds tags, or changes their values.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -290,7 +292,8 @@ class QueueServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListQueueTags(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """Gives all of a queue's tags.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -310,7 +313,8 @@ class QueueServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def SendMessage(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """Stores one message. On a standard queue, repeating the call stores it again.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -368,7 +372,8 @@ class QueueServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def DeleteMessageBatch(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """DeleteMessage for each entry.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -382,7 +387,8 @@ class QueueServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ChangeVisibilityBatch(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """ChangeVisibility for each entry.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')

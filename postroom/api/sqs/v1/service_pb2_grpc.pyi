@@ -51,6 +51,7 @@ class QueueServiceStub:
     FindQueue: _grpc.UnaryUnaryMultiCallable[_service_pb2.FindQueueRequest, _service_pb2.FindQueueResponse]
     """Checks that a queue exists, and gives its ARN."""
     GetQueue: _grpc.UnaryUnaryMultiCallable[_service_pb2.GetQueueRequest, _service_pb2.GetQueueResponse]
+    """Gives a queue's settings and depth."""
     UpdateQueue: _grpc.UnaryUnaryMultiCallable[_service_pb2.UpdateQueueRequest, _service_pb2.UpdateQueueResponse]
     """Changes settings, with effect from the next call."""
     DeleteQueue: _grpc.UnaryUnaryMultiCallable[_service_pb2.DeleteQueueRequest, _service_pb2.DeleteQueueResponse]
@@ -66,14 +67,17 @@ class QueueServiceStub:
     ListQueueScopes: _grpc.UnaryUnaryMultiCallable[_service_pb2.ListQueueScopesRequest, _service_pb2.ListQueueScopesResponse]
     """Lists the accounts and regions that have a queue, whoever is calling."""
     TagQueue: _grpc.UnaryUnaryMultiCallable[_service_pb2.TagQueueRequest, _service_pb2.TagQueueResponse]
+    """Adds tags, or changes their values."""
     UntagQueue: _grpc.UnaryUnaryMultiCallable[_service_pb2.UntagQueueRequest, _service_pb2.UntagQueueResponse]
     """Keys that the queue does not have are ignored."""
     ListQueueTags: _grpc.UnaryUnaryMultiCallable[_service_pb2.ListQueueTagsRequest, _service_pb2.ListQueueTagsResponse]
+    """Gives all of a queue's tags."""
     AddPermission: _grpc.UnaryUnaryMultiCallable[_service_pb2.AddPermissionRequest, _service_pb2.AddPermissionResponse]
     """Adds a statement to the access policy. A label already in use gives INVALID_FIELD."""
     RemovePermission: _grpc.UnaryUnaryMultiCallable[_service_pb2.RemovePermissionRequest, _service_pb2.RemovePermissionResponse]
     """Removes a statement, and the policy with its last one. An unknown label gives INVALID_FIELD."""
     SendMessage: _grpc.UnaryUnaryMultiCallable[_service_pb2.SendMessageRequest, _service_pb2.SendMessageResponse]
+    """Stores one message. On a standard queue, repeating the call stores it again."""
     SendMessageBatch: _grpc.UnaryUnaryMultiCallable[_service_pb2.SendMessageBatchRequest, _service_pb2.SendMessageBatchResponse]
     """Stores entries in the order given. On a FIFO queue, an entry with no group id or no
     deduplication id fails the whole call, since skipping it would break the order.
@@ -102,11 +106,13 @@ class QueueServiceStub:
     ever issued for the message works; on a FIFO queue a lapsed one gives RECEIPT_EXPIRED.
     """
     DeleteMessageBatch: _grpc.UnaryUnaryMultiCallable[_service_pb2.DeleteMessageBatchRequest, _service_pb2.DeleteMessageBatchResponse]
+    """DeleteMessage for each entry."""
     ChangeVisibility: _grpc.UnaryUnaryMultiCallable[_service_pb2.ChangeVisibilityRequest, _service_pb2.ChangeVisibilityResponse]
     """Hides a received message for longer, or releases it. A message that is gone, or a lapsed FIFO
     handle, gives RECEIPT_EXPIRED.
     """
     ChangeVisibilityBatch: _grpc.UnaryUnaryMultiCallable[_service_pb2.ChangeVisibilityBatchRequest, _service_pb2.ChangeVisibilityBatchResponse]
+    """ChangeVisibility for each entry."""
     StartMove: _grpc.UnaryUnaryMultiCallable[_service_pb2.StartMoveRequest, _service_pb2.StartMoveResponse]
     """Starts moving messages out of a dead-letter queue. A source that is no queue's dead-letter
     queue, or already has a move running, gives INVALID_FIELD; a missing queue gives NOT_FOUND.
@@ -143,6 +149,7 @@ class QueueServiceAsyncStub(QueueServiceStub):
     FindQueue: _aio.UnaryUnaryMultiCallable[_service_pb2.FindQueueRequest, _service_pb2.FindQueueResponse]  # type: ignore[assignment]
     """Checks that a queue exists, and gives its ARN."""
     GetQueue: _aio.UnaryUnaryMultiCallable[_service_pb2.GetQueueRequest, _service_pb2.GetQueueResponse]  # type: ignore[assignment]
+    """Gives a queue's settings and depth."""
     UpdateQueue: _aio.UnaryUnaryMultiCallable[_service_pb2.UpdateQueueRequest, _service_pb2.UpdateQueueResponse]  # type: ignore[assignment]
     """Changes settings, with effect from the next call."""
     DeleteQueue: _aio.UnaryUnaryMultiCallable[_service_pb2.DeleteQueueRequest, _service_pb2.DeleteQueueResponse]  # type: ignore[assignment]
@@ -158,14 +165,17 @@ class QueueServiceAsyncStub(QueueServiceStub):
     ListQueueScopes: _aio.UnaryUnaryMultiCallable[_service_pb2.ListQueueScopesRequest, _service_pb2.ListQueueScopesResponse]  # type: ignore[assignment]
     """Lists the accounts and regions that have a queue, whoever is calling."""
     TagQueue: _aio.UnaryUnaryMultiCallable[_service_pb2.TagQueueRequest, _service_pb2.TagQueueResponse]  # type: ignore[assignment]
+    """Adds tags, or changes their values."""
     UntagQueue: _aio.UnaryUnaryMultiCallable[_service_pb2.UntagQueueRequest, _service_pb2.UntagQueueResponse]  # type: ignore[assignment]
     """Keys that the queue does not have are ignored."""
     ListQueueTags: _aio.UnaryUnaryMultiCallable[_service_pb2.ListQueueTagsRequest, _service_pb2.ListQueueTagsResponse]  # type: ignore[assignment]
+    """Gives all of a queue's tags."""
     AddPermission: _aio.UnaryUnaryMultiCallable[_service_pb2.AddPermissionRequest, _service_pb2.AddPermissionResponse]  # type: ignore[assignment]
     """Adds a statement to the access policy. A label already in use gives INVALID_FIELD."""
     RemovePermission: _aio.UnaryUnaryMultiCallable[_service_pb2.RemovePermissionRequest, _service_pb2.RemovePermissionResponse]  # type: ignore[assignment]
     """Removes a statement, and the policy with its last one. An unknown label gives INVALID_FIELD."""
     SendMessage: _aio.UnaryUnaryMultiCallable[_service_pb2.SendMessageRequest, _service_pb2.SendMessageResponse]  # type: ignore[assignment]
+    """Stores one message. On a standard queue, repeating the call stores it again."""
     SendMessageBatch: _aio.UnaryUnaryMultiCallable[_service_pb2.SendMessageBatchRequest, _service_pb2.SendMessageBatchResponse]  # type: ignore[assignment]
     """Stores entries in the order given. On a FIFO queue, an entry with no group id or no
     deduplication id fails the whole call, since skipping it would break the order.
@@ -194,11 +204,13 @@ class QueueServiceAsyncStub(QueueServiceStub):
     ever issued for the message works; on a FIFO queue a lapsed one gives RECEIPT_EXPIRED.
     """
     DeleteMessageBatch: _aio.UnaryUnaryMultiCallable[_service_pb2.DeleteMessageBatchRequest, _service_pb2.DeleteMessageBatchResponse]  # type: ignore[assignment]
+    """DeleteMessage for each entry."""
     ChangeVisibility: _aio.UnaryUnaryMultiCallable[_service_pb2.ChangeVisibilityRequest, _service_pb2.ChangeVisibilityResponse]  # type: ignore[assignment]
     """Hides a received message for longer, or releases it. A message that is gone, or a lapsed FIFO
     handle, gives RECEIPT_EXPIRED.
     """
     ChangeVisibilityBatch: _aio.UnaryUnaryMultiCallable[_service_pb2.ChangeVisibilityBatchRequest, _service_pb2.ChangeVisibilityBatchResponse]  # type: ignore[assignment]
+    """ChangeVisibility for each entry."""
     StartMove: _aio.UnaryUnaryMultiCallable[_service_pb2.StartMoveRequest, _service_pb2.StartMoveResponse]  # type: ignore[assignment]
     """Starts moving messages out of a dead-letter queue. A source that is no queue's dead-letter
     queue, or already has a move running, gives INVALID_FIELD; a missing queue gives NOT_FOUND.
@@ -249,7 +261,8 @@ class QueueServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _service_pb2.GetQueueRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_service_pb2.GetQueueResponse, _abc.Awaitable[_service_pb2.GetQueueResponse]]: ...
+    ) -> _typing.Union[_service_pb2.GetQueueResponse, _abc.Awaitable[_service_pb2.GetQueueResponse]]:
+        """Gives a queue's settings and depth."""
 
     @_abc_1.abstractmethod
     def UpdateQueue(
@@ -312,7 +325,8 @@ class QueueServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _service_pb2.TagQueueRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_service_pb2.TagQueueResponse, _abc.Awaitable[_service_pb2.TagQueueResponse]]: ...
+    ) -> _typing.Union[_service_pb2.TagQueueResponse, _abc.Awaitable[_service_pb2.TagQueueResponse]]:
+        """Adds tags, or changes their values."""
 
     @_abc_1.abstractmethod
     def UntagQueue(
@@ -327,7 +341,8 @@ class QueueServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _service_pb2.ListQueueTagsRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_service_pb2.ListQueueTagsResponse, _abc.Awaitable[_service_pb2.ListQueueTagsResponse]]: ...
+    ) -> _typing.Union[_service_pb2.ListQueueTagsResponse, _abc.Awaitable[_service_pb2.ListQueueTagsResponse]]:
+        """Gives all of a queue's tags."""
 
     @_abc_1.abstractmethod
     def AddPermission(
@@ -350,7 +365,8 @@ class QueueServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _service_pb2.SendMessageRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_service_pb2.SendMessageResponse, _abc.Awaitable[_service_pb2.SendMessageResponse]]: ...
+    ) -> _typing.Union[_service_pb2.SendMessageResponse, _abc.Awaitable[_service_pb2.SendMessageResponse]]:
+        """Stores one message. On a standard queue, repeating the call stores it again."""
 
     @_abc_1.abstractmethod
     def SendMessageBatch(
@@ -420,7 +436,8 @@ class QueueServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _service_pb2.DeleteMessageBatchRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_service_pb2.DeleteMessageBatchResponse, _abc.Awaitable[_service_pb2.DeleteMessageBatchResponse]]: ...
+    ) -> _typing.Union[_service_pb2.DeleteMessageBatchResponse, _abc.Awaitable[_service_pb2.DeleteMessageBatchResponse]]:
+        """DeleteMessage for each entry."""
 
     @_abc_1.abstractmethod
     def ChangeVisibility(
@@ -437,7 +454,8 @@ class QueueServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _service_pb2.ChangeVisibilityBatchRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_service_pb2.ChangeVisibilityBatchResponse, _abc.Awaitable[_service_pb2.ChangeVisibilityBatchResponse]]: ...
+    ) -> _typing.Union[_service_pb2.ChangeVisibilityBatchResponse, _abc.Awaitable[_service_pb2.ChangeVisibilityBatchResponse]]:
+        """ChangeVisibility for each entry."""
 
     @_abc_1.abstractmethod
     def StartMove(
