@@ -54,6 +54,13 @@ _PANELS = {
     },
 }
 _PANEL_OF = {name: panel for panel, commands in _PANELS.items() for name in commands}
+VARIABLES_WITHOUT_A_FLAG = {
+    "POSTROOM_TOKEN": "For a server that has credentials: <access key>:<secret key>.",
+    "POSTROOM_CA_FILE": "The authority to trust at an https:// endpoint, if not the system's.",
+    "POSTROOM_<SERVICE>_ADDRESS": "The host:port of a service that is not beside the endpoint: "
+    "GATEWAY, CONSOLE, SNS, SQS or DELIVERY.",
+    "POSTROOM_LOG_FORMAT": "A server's log: json or text. By default, text on a terminal.",
+}
 
 
 @cache
@@ -90,7 +97,7 @@ app = typer.Typer(
 )
 
 
-@app.callback()
+@app.callback(epilog="\n\n".join(map(": ".join, VARIABLES_WITHOUT_A_FLAG.items())))
 def postroom() -> None:
     """Amazon SNS and SQS as small gRPC services you can read, run locally and trace."""
 

@@ -26,7 +26,7 @@ _COLUMN = 10
 def bench(
     workloads: Annotated[
         list[Workload] | None,
-        Argument(metavar="[WORKLOAD]...", help=f"Any of {', '.join(Workload)}. By default, all."),
+        Argument(metavar="WORKLOAD", help=f"Any of {', '.join(Workload)}. By default, all."),
     ] = None,
     via: Annotated[
         Via,

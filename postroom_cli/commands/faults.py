@@ -80,7 +80,7 @@ def set_fault(
 
 @app.command()
 def clear(
-    name: Annotated[Name | None, Argument(metavar="[FAULT]", help="Without one, all.")] = None,
+    name: Annotated[Name | None, Argument(metavar="FAULT", help="Without one, all.")] = None,
     resource: Resource = None,
     endpoint: Endpoint = None,
     as_json: Json = False,

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from postroom.client import Attributes, Postroom
     from postroom.kit.identity import Caller
 
-_SERVER = "Server and output"
+SERVER_PANEL = "Server and output"
 
 
 def text(value: str) -> str:
@@ -68,13 +68,17 @@ Endpoint = Annotated[
         metavar="URL",
         help="The server's AWS endpoint.",
         show_default=DEFAULT_ENDPOINT,
-        rich_help_panel=_SERVER,
+        rich_help_panel=SERVER_PANEL,
     ),
 ]
 Region = Annotated[
     str | None,
     Option(
-        envvar="POSTROOM_REGION", metavar="NAME", show_default="us-east-1", rich_help_panel=_SERVER
+        envvar="POSTROOM_REGION",
+        metavar="NAME",
+        help="The region to work in.",
+        show_default="us-east-1",
+        rich_help_panel=SERVER_PANEL,
     ),
 ]
 Account = Annotated[
@@ -82,11 +86,14 @@ Account = Annotated[
     Option(
         envvar="POSTROOM_ACCOUNT",
         metavar="ID",
+        help="The account to act as. A token is good only for its own.",
         show_default="000000000000",
-        rich_help_panel=_SERVER,
+        rich_help_panel=SERVER_PANEL,
     ),
 ]
-Json = Annotated[bool, Option("--json", help="Print the result as JSON.", rich_help_panel=_SERVER)]
+Json = Annotated[
+    bool, Option("--json", help="Print the result as JSON.", rich_help_panel=SERVER_PANEL)
+]
 
 QueueName = Annotated[str, Argument(parser=text, metavar="QUEUE", help="A queue's name or ARN.")]
 TopicName = Annotated[str, Argument(parser=text, metavar="TOPIC", help="A topic's name or ARN.")]

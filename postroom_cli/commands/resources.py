@@ -202,7 +202,9 @@ def _as_table(kind: Kind, rows: list[dict[str, Any]]) -> list[str]:
 
 
 def apply(
-    file: Annotated[Path, Argument(envvar="POSTROOM_CONFIG")] = DEFAULT_CONFIG,
+    file: Annotated[
+        Path, Argument(envvar="POSTROOM_CONFIG", help="A postroom.toml.")
+    ] = DEFAULT_CONFIG,
     endpoint: Endpoint = None,
     region: Region = None,
     account: Account = None,
