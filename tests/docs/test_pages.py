@@ -1,13 +1,33 @@
 import re
+from functools import cache
 from pathlib import Path
 
 import pytest
 
 from gateway_service.apis import APIS
+from tests.cli.support import samples
 from tests.harness.documents import follow
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PACKAGES = ["postroom", "postroom_cli", *(each.name for each in ROOT.glob("*_service"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+@cache
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", without_blocks(page), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def without_blocks(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
+@cache
+def files_in(*folders):
+    found = (path for folder in folders for path in (ROOT / folder).rglob("*"))
+    return [path for path in found if "__pycache__" not in path.parts]
 
 
 def test_the_commands_in_the_readme_work(tmp_path):
@@ -16,6 +36,12 @@ def test_the_commands_in_the_readme_work(tmp_path):
         pytest.skip("the aws CLI is not installed: run `make clients`")
     # Bash defines a function for each exported variable of this form.
     follow(ROOT / "README.md", tmp_path, **{"BASH_FUNC_aws%%": f'() {{ "{aws}" "$@"; }}'})
+
+
+def test_the_boto3_sample_gets_its_message_back(postroom, monkeypatch, capsys):
+    monkeypatch.setenv("POSTROOM_ENDPOINT", postroom.endpoint)
+    exec(samples("how-to/aws-clients.md", "python")[0], {})
+    assert capsys.readouterr().out == "hello\n"
 
 
 def test_the_checkers_lab_works(tmp_path):
@@ -32,14 +58,35 @@ def test_the_readme_links_to_every_page():
     assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@each_page
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
+    prose = re.sub(r"`[^`]*`", "", without_blocks(page))
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / path if path else page
         assert target.exists(), path
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [
-                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
-            ], path
+        assert not anchor or anchors_in(target).count(anchor) == 1, f"{path}#{anchor}"
+
+
+@each_page
+def test_the_source_files_that_a_page_names_exist(page):
+    sources = files_in(*PACKAGES, "benchmarks", "examples", "protos", "scripts", "tests")
+    # A name may be the end of a path, as `servicer.py` is.
+    named = re.findall(r"[`\[ ]([\w/]+\.(?:py|sql|proto))[`\] ]", without_blocks(page))
+    assert [name for name in named if not any(path.match(name) for path in sources)] == []
+
+
+def test_the_pages_that_the_source_names_exist():
+    sources = [*files_in(*PACKAGES, "examples", "tests"), *ROOT.glob("compose*.yaml")]
+    texts = (path.read_text() for path in sources if path.suffix in (".py", ".md", ".yaml"))
+    named = {name for text in texts for name in re.findall(r"\bdocs/[\w/-]+\.md", text)}
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []
+
+
+def test_the_reference_has_every_variable_that_the_source_names():
+    texts = (path.read_text() for path in files_in(*PACKAGES) if path.suffix == ".py")
+    named = {name for text in texts for name in re.findall(r"\bPOSTROOM_[A-Z_]+", text)}
+    assert "POSTROOM_TOKEN" in named
+    page = (ROOT / "docs/reference/commands.md").read_text()
+    listed = {re.sub(r"_[A-Z]+_ADDRESS", "_<SERVICE>_ADDRESS", name) for name in named}
+    assert [name for name in listed if f"`{name}`" not in page] == []
