@@ -1,99 +1,64 @@
-"""A healthy subscriber among hanging ones: python benchmarks/hanging_subscribers.py [HANGING]
+"""A healthy HTTP subscriber among ones that hang.
 
 Latency runs from the start of a publish until the healthy subscriber has the message. It is
-measured alone, then with the others on the same topic, and then on a topic of its own. Each run is
-long enough for their requests to time out and be made again.
+measured alone, then with the others on the same topic, and then on a topic of its own. By default
+each run is long enough for their requests to time out and be made again.
 """
 
 import asyncio
-import os
 import statistics
-import sys
-import tempfile
 import time
-from pathlib import Path
-from typing import TYPE_CHECKING
+from contextlib import aclosing
 
-import grpc
-from aiohttp import web
+import uvloop
+from measuring import flags, show
+from webhook import webhook
 
-from postroom.api.delivery.v1.notification_pb2 import PROTOCOL_HTTP
-from postroom.api.sns.v1 import service_pb2 as sns
-from postroom.api.sns.v1.service_pb2_grpc import TopicServiceStub
-from postroom_cli.launcher.background import Server, background_server
+from postroom.kit.addresses import Addresses
+from postroom_cli.bench.drivers.stubs import GrpcDriver
+from postroom_cli.bench.ledger import UNORDERED
+from postroom_cli.bench.plan import Plan
+from postroom_cli.bench.targets import private_site
 
-if TYPE_CHECKING:
-    from postroom.api.sns.v1.service_pb2_grpc import TopicServiceAsyncStub
-
-MESSAGES = 200
 PAUSE = 0.1
 
 
-class Subscribers:
-    """Every one confirms its subscription. After that only /healthy answers."""
+async def measure(addresses: Addresses, hanging: int, messages: int) -> None:
+    arrivals = asyncio.Queue[float]()
 
-    def __init__(self, topics: "TopicServiceAsyncStub") -> None:
-        self._topics = topics
-        self.confirmed: asyncio.Queue[None] = asyncio.Queue()
-        self.arrivals: asyncio.Queue[float] = asyncio.Queue()
-
-    async def handle(self, request: web.BaseRequest) -> web.Response:
-        envelope = await request.json()
-        if "Token" in envelope:
-            await self._topics.ConfirmSubscription(
-                sns.ConfirmSubscriptionRequest(token=envelope["Token"])
-            )
-            self.confirmed.put_nowait(None)
-        elif request.path == "/healthy":
-            self.arrivals.put_nowait(time.perf_counter())
-        else:
+    async def notified(path: str, _: str) -> None:
+        if path != "/healthy":
             await asyncio.Event().wait()
-        return web.Response()
+        arrivals.put_nowait(time.perf_counter())
 
-
-async def measure(server: Server, hanging: int) -> None:
-    topics = TopicServiceStub(grpc.aio.insecure_channel(server.addresses.sns))
-    subscribers = Subscribers(topics)
-    runner = web.ServerRunner(
-        web.Server(subscribers.handle, handler_cancellation=True), shutdown_timeout=0.1
-    )
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", 0, backlog=4096).start()
-    url = "http://{}:{}".format(*runner.addresses[0])
-
-    async def subscribe(topic: str, path: str) -> None:
-        await topics.CreateTopic(sns.CreateTopicRequest(name=topic))
-        await topics.Subscribe(
-            sns.SubscribeRequest(topic=topic, protocol=PROTOCOL_HTTP, endpoint=f"{url}/{path}")
-        )
-        await subscribers.confirmed.get()
-
-    async def publish(topic: str) -> None:
-        request = sns.PublishRequest(topic=topic)
-        request.message.body = "x" * 256
-        await topics.Publish(request)
-
-    async def report(title: str, topic: str) -> None:
-        latencies = []
-        for _ in range(MESSAGES):
-            start = time.perf_counter()
-            await publish(topic)
-            latencies.append((await subscribers.arrivals.get() - start) * 1000)
+    async def latencies(topic: str) -> list[float]:
+        samples = []
+        for _ in range(messages):
+            began = time.perf_counter()
+            await client.publish(topic, "x" * Plan.size, UNORDERED)
+            samples.append((await arrivals.get() - began) * 1000)
             await asyncio.sleep(PAUSE)
-        cuts = statistics.quantiles(latencies, n=100)
-        print(f"{title}: median {cuts[49]:.1f} ms, 90% {cuts[89]:.1f} ms, 99% {cuts[98]:.1f} ms")
+        cuts = statistics.quantiles(samples, n=100, method="inclusive")
+        return [cuts[49], cuts[89], cuts[98]]
 
-    for topic in ("own", "shared"):
-        await subscribe(topic, "healthy")
-    await report("Alone", "own")
-    for number in range(hanging):
-        await subscribe("shared", f"hanging/{number}")
-    await report(f"On one topic with {hanging} hanging", "shared")
-    await report(f"On another topic while the {hanging} hang", "own")
-    print(f"Load average: {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
-    await runner.cleanup()
+    async with aclosing(GrpcDriver(addresses)) as client, webhook(client, notified) as subscribe:
+        for topic in ("own", "shared"):
+            await subscribe(await client.create_topic(topic), "/healthy", False)
+        rows = [["alone", *await latencies("own")]]
+        for number in range(hanging):
+            await subscribe("shared", f"/hanging/{number}", False)
+        rows.append([f"on one topic with {hanging} that hang", *await latencies("shared")])
+        rows.append(["on another topic", *await latencies("own")])
+    show(["Milliseconds", "median", "90%", "99%"], rows)
+
+
+def main() -> None:
+    options = flags(
+        __doc__, hanging=(100, "subscribers that hang"), messages=(200, "in each run")
+    ).parse_args()
+    with private_site() as site, site.server() as server:
+        uvloop.run(measure(server.addresses, options.hanging, options.messages))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, background_server(Path(folder)) as started:
-        asyncio.run(measure(started, int(sys.argv[1]) if sys.argv[1:] else 100))
+    main()

@@ -35,7 +35,7 @@ class Ledger:
 
     def read(self, queue: str, body: str) -> None:
         try:
-            number = int(body[10:19])
+            number = abs(int(body[10:19]))
             group = self._groups[number]
         except (ValueError, IndexError):
             raise WrongAnswer(f"a message arrived that was never sent: {body[:40]!r}") from None

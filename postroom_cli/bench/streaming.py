@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator
 
 from postroom.api.sqs.v1.service_pb2 import ReceiveWindow, StreamReceiveRequest, StreamSendRequest
-from postroom_cli.bench.drivers.stubs import check_results, large_batch
+from postroom_cli.bench.drivers.stubs import check_results, large_batch, name_of
 from postroom_cli.bench.ledger import WrongAnswer
 from postroom_cli.bench.tasks import alongside
 from postroom_cli.bench.trial import Trial
@@ -18,7 +18,7 @@ async def stream(trial: Trial) -> float:
     """A message counts once the server has confirmed that it is deleted."""
     ledger, batch = trial.ledger, large_batch(trial.plan.size)
     queue = await trial.new_queue()
-    name, window = queue.rpartition("/")[2], batch * _BATCHES_AHEAD
+    name, window = name_of(queue), batch * _BATCHES_AHEAD
     stub = trial.grpc_client().queues
     deleted, progress = 0, asyncio.Condition()
 

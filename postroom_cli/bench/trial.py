@@ -11,6 +11,7 @@ import grpc
 import msgspec
 
 from postroom.client.controls import Controls
+from postroom.kit.addresses import Addresses
 from postroom.kit.errors import PostroomError
 from postroom_cli.bench.drivers.interface import Driver, Received
 from postroom_cli.bench.drivers.stubs import GrpcDriver, large_batch
@@ -25,6 +26,8 @@ PATIENCE = 30.0
 _DRAINERS_PER_QUEUE = 4
 
 Result = TypeVar("Result")
+# One turn of a client, which is given its number. They count from 1.
+Step = Callable[[Driver, int], Awaitable[object]]
 
 
 class _Envelope(msgspec.Struct, rename="pascal"):
@@ -32,13 +35,16 @@ class _Envelope(msgspec.Struct, rename="pascal"):
 
 
 class Trial:
-    def __init__(self, target: Target, plan: Plan, opened: AsyncExitStack) -> None:
+    def __init__(self, target: Target, plan: Plan) -> None:
         self.target, self.plan = target, plan
         self.ledger = Ledger(plan.size)
         self.queues: list[str] = []
         self._topics: list[str] = []
         self._is_enveloped = False
-        self._opened = opened
+        self._opened = AsyncExitStack()
+
+    async def aclose(self) -> None:
+        await self._opened.aclose()
 
     def client(self) -> Driver:
         driver = self.target.new_driver()
@@ -66,16 +72,19 @@ class Trial:
     async def send(self, client: Driver, queue: str, count: int, group: int = UNORDERED) -> None:
         await client.send(queue, self.ledger.write(count, group), group)
 
-    async def publish(self, client: Driver, topic: str) -> None:
-        await client.publish(topic, *self.ledger.write(1))
+    async def publish(self, client: Driver, topic: str, group: int = UNORDERED) -> None:
+        (body,) = self.ledger.write(1, group)
+        await client.publish(topic, body, group)
 
     async def take(self, client: Driver, queue: str, count: int, wait: int = 0) -> int:
         """Receive, check and delete. Gives how many."""
         received = await client.receive(queue, count, wait)
-        await self.settle(client, queue, received)
+        await self.check_and_delete(client, queue, received)
         return len(received)
 
-    async def settle(self, client: Driver, queue: str, received: Sequence[Received]) -> None:
+    async def check_and_delete(
+        self, client: Driver, queue: str, received: Sequence[Received]
+    ) -> None:
         for body, _ in received:
             if self._is_enveloped:
                 body = msgspec.json.decode(body, type=_Envelope).message
@@ -87,43 +96,50 @@ class Trial:
         """This is not timed, so it goes the quickest way that the server has."""
         has_grpc = self.target.addresses is not None
         batch = large_batch(self.plan.size) if has_grpc else AWS_BATCH
-        name = queue.rpartition("/")[2] if has_grpc else queue
 
         async def fill(client: Driver) -> None:
             while missing := depth - self.ledger.sent:
-                await self.send(client, name, min(batch, missing))
+                await self.send(client, queue, min(batch, missing))
 
         new_client, count = (self.grpc_client, 2) if has_grpc else (self.client, self.plan.clients)
         await together(fill(new_client()) for _ in range(count))
 
-    async def rate(self, step: Callable[[Driver, int], Awaitable[object]]) -> float:
-        """Messages received a second. Each client, numbered from 1, repeats `step` until the time
-        is up, and the clock then runs on until the last message is out."""
+    async def rate(self, step: Step) -> float:
+        """Messages received a second. Each client repeats `step` until the time is up, and the
+        clock runs on until the queues are no deeper than they were at first."""
 
         async def repeat(client: Driver, number: int) -> None:
             while time.perf_counter() - began < self.plan.seconds:
                 await step(client, number)
 
+        async def drain(client: Driver, queue: str) -> None:
+            while self.ledger.awaited(queue) > depths[queue]:
+                if not await self.take(client, queue, AWS_BATCH):
+                    await asyncio.sleep(0.01)
+
+        depths = {queue: self.ledger.awaited(queue) for queue in self.queues}
         clients = [self.client() for _ in range(self.plan.clients)]
         drainers = [(self.client(), queue) for queue in self.queues * _DRAINERS_PER_QUEUE]
-        began = time.perf_counter()
+        before, began = self.ledger.received, time.perf_counter()
         await together(repeat(client, number) for number, client in enumerate(clients, 1))
-        await together(self.drain(client, queue) for client, queue in drainers)
-        return self.ledger.received / (time.perf_counter() - began)
+        await together(drain(client, queue) for client, queue in drainers)
+        return (self.ledger.received - before) / (time.perf_counter() - began)
 
-    async def drain(self, client: Driver, queue: str) -> None:
-        while self.ledger.awaited(queue):
-            if not await self.take(client, queue, AWS_BATCH):
-                await asyncio.sleep(0.01)
+    async def watched(self, job: Awaitable[Result]) -> Result:
+        """Fails when the job has come to a halt, as it does if a message is lost."""
 
-    async def watch(self) -> None:
-        """Ends only by failing, when the run has come to a halt."""
-        ledger, before = self.ledger, None
-        while (now := (len(self.queues), ledger.sent, ledger.received)) != before:
-            before = now
-            await asyncio.sleep(PATIENCE)
-        missing = sum(map(ledger.awaited, self.queues))
-        raise WrongAnswer(f"nothing moved for {PATIENCE:g} s, with {missing:,} still to arrive")
+        async def watch() -> None:
+            ledger, before = self.ledger, None
+            while (now := (len(self.queues), ledger.sent, ledger.received)) != before:
+                before = now
+                await asyncio.sleep(PATIENCE)
+            missing = sum(map(ledger.awaited, self.queues))
+            raise WrongAnswer(f"nothing moved for {PATIENCE:g} s, with {missing:,} yet to arrive")
+
+        try:
+            return await alongside(job, watch())
+        except grpc.RpcError as error:
+            raise PostroomError.from_rpc(error) from None
 
     async def finish(self) -> None:
         admin = self.client()
@@ -138,23 +154,19 @@ async def run_trial(
     workload: Callable[[Trial], Awaitable[Result]], target: Target, plan: Plan
 ) -> Result:
     """A workload's figure, if every answer was right."""
-
-    async def work() -> Result:
-        figure = await workload(trial)
-        await trial.finish()
-        return figure
-
-    async with AsyncExitStack() as opened:
-        trial = Trial(target, plan, opened)
-        try:
-            figure = await alongside(work(), trial.watch())
-        except grpc.RpcError as error:
-            raise PostroomError.from_rpc(error) from None
+    async with aclosing(Trial(target, plan)) as trial:
+        figure = await trial.watched(workload(trial))
+        await trial.watched(trial.finish())
     if target.addresses:
         # Or the sweeping of a deleted queue would slow whichever run came next.
-        with Controls(target.addresses) as controls:
-            await asyncio.to_thread(controls.settle)
+        await settle(target.addresses)
     return figure
+
+
+async def settle(addresses: Addresses) -> None:
+    """Wait until a Postroom has done the work that is due."""
+    with Controls(addresses) as controls:
+        await asyncio.to_thread(controls.settle)
 
 
 def _new_name(suffix: str) -> str:

@@ -13,13 +13,13 @@ from postroom_cli.bench.streaming import stream
 from postroom_cli.bench.tasks import together
 from postroom_cli.bench.trial import AWS_BATCH, Trial
 
-_LATENCY_SAMPLES = 30
+LATENCY_SAMPLES = 30
 _LONG_POLL = 10
 
 
 async def round_trips(trial: Trial, batch: int, fifo: bool = False) -> float:
     """Each client sends, receives and deletes, on one queue. On a FIFO queue each has a group."""
-    queue = await trial.new_queue(".fifo" if fifo else "")
+    queue = trial.queues[0] if trial.queues else await trial.new_queue(".fifo" if fifo else "")
 
     async def step(client: Driver, number: int) -> None:
         await trial.send(client, queue, batch, number if fifo else UNORDERED)
@@ -28,13 +28,13 @@ async def round_trips(trial: Trial, batch: int, fifo: bool = False) -> float:
     return await trial.rate(step)
 
 
-async def fan_out(trial: Trial, raw: bool) -> float:
+async def fan_out(trial: Trial, raw: bool, fifo: bool = False) -> float:
     """Each client publishes ten messages one by one, and then takes a batch from every queue."""
-    topic = await trial.new_topic(trial.plan.width, raw)
+    topic = await trial.new_topic(trial.plan.width, raw, ".fifo" if fifo else "")
 
-    async def step(client: Driver, _: int) -> None:
+    async def step(client: Driver, number: int) -> None:
         for _ in range(AWS_BATCH):
-            await trial.publish(client, topic)
+            await trial.publish(client, topic, number if fifo else UNORDERED)
         for queue in trial.queues:
             await trial.take(client, queue, AWS_BATCH)
 
@@ -73,11 +73,11 @@ async def latency(trial: Trial) -> float:
         arrived = time.perf_counter()
         if not received:
             raise WrongAnswer("a long poll ended without the message that was published")
-        await trial.settle(consumer, queue, received)
+        await trial.check_and_delete(consumer, queue, received)
         return arrived
 
     samples = []
-    for turn in range(_LATENCY_SAMPLES):
+    for turn in range(LATENCY_SAMPLES):
         # The pauses differ, so that a server which looks on a timer is met at every phase of it.
         began, arrived = await together([publish(0.01 + 0.0017 * turn), poll()])
         samples.append(arrived - began)

@@ -106,7 +106,7 @@ def _read_peers(options: Sequence[str]) -> dict[str, str]:
     urls: dict[str, str] = {}
     for option in options:
         name, _, url = option.partition("=")
-        if not (name and _is_on_loopback(url)):
+        if not (name and is_on_loopback(url)):
             problem = f"takes NAME=http://127.0.0.1:PORT, on loopback only, not {option!r}"
             raise BadParameter(problem, param_hint="--against")
         if name in (_OURS, *urls):
@@ -115,7 +115,7 @@ def _read_peers(options: Sequence[str]) -> dict[str, str]:
     return urls
 
 
-def _is_on_loopback(url: str) -> bool:
+def is_on_loopback(url: str) -> bool:
     try:
         parts = urlsplit(url)
         host = parts.hostname or ""

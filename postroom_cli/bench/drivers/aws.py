@@ -63,21 +63,15 @@ class JsonDriver:
         attributes = _entry("RawMessageDelivery", json.dumps(raw))
         await self.sns("Subscribe", TopicArn=topic, Protocol="sqs", Endpoint=arn, **attributes)
 
-    def message(self, body: str, group: int) -> dict[str, Any]:
-        group_id, deduplication_id = fifo_ids(body, group)
-        if group_id is None:
-            return {"MessageBody": body}
-        return {
-            "MessageBody": body,
-            "MessageGroupId": group_id,
-            "MessageDeduplicationId": deduplication_id,
-        }
-
     async def send(self, queue: str, bodies: Sequence[str], group: int) -> None:
-        await self._for_each("SendMessage", queue, [self.message(body, group) for body in bodies])
+        await self._for_each(
+            "SendMessage",
+            queue,
+            [{"MessageBody": body, **_fifo_members(body, group)} for body in bodies],
+        )
 
-    async def publish(self, topic: str, body: str) -> None:
-        await self.sns("Publish", TopicArn=topic, Message=body)
+    async def publish(self, topic: str, body: str, group: int) -> None:
+        await self.sns("Publish", TopicArn=topic, Message=body, **_fifo_members(body, group))
 
     async def receive(self, queue: str, count: int, wait: int) -> list[Received]:
         reply = await self.sqs(
@@ -149,6 +143,13 @@ def _flattened(action: str, members: Mapping[str, Any]) -> Iterator[tuple[str, s
                     yield f"AttributeName.{number}", text
             case _:
                 yield name, str(value)
+
+
+def _fifo_members(body: str, group: int) -> dict[str, str]:
+    group_id, deduplication_id = fifo_ids(body, group)
+    if group_id and deduplication_id:
+        return {"MessageGroupId": group_id, "MessageDeduplicationId": deduplication_id}
+    return {}
 
 
 def _entry(key: str, value: str) -> dict[str, str]:

@@ -50,8 +50,13 @@ class ClientDriver:
             messages = [_message(body, group) for body in bodies]
             await self._call(lambda: self._queue(queue).send_many(messages))
 
-    async def publish(self, topic: str, body: str) -> None:
-        await self._call(lambda: self._topic(topic).publish(body))
+    async def publish(self, topic: str, body: str, group: int) -> None:
+        group_id, deduplication_id = fifo_ids(body, group)
+        await self._call(
+            lambda: self._topic(topic).publish(
+                body, group_id=group_id, deduplication_id=deduplication_id
+            )
+        )
 
     async def receive(self, queue: str, count: int, wait: int) -> list[Received]:
         messages = await self._call(lambda: self._queue(queue).receive(count, wait=wait))

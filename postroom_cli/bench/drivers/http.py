@@ -1,6 +1,7 @@
 """Just enough of an HTTP client. An SDK would take more of the cores than the server does."""
 
 import asyncio
+from ssl import SSLContext
 from typing import cast
 from urllib.parse import urlsplit
 
@@ -8,37 +9,38 @@ import httptools
 
 from postroom_cli.bench.ledger import WrongAnswer
 
-# Emulators read the region and the service from this, and verify nothing.
-_AUTHORIZATION = (
-    "AWS4-HMAC-SHA256 Credential=test/20270101/us-east-1/{}/aws4_request, "
-    "SignedHeaders=host, Signature=0"
-)
-
 
 class Connection:
     """Opened at the first request, and again whenever the server has closed it."""
 
-    def __init__(self, url: str) -> None:
-        self.url = urlsplit(url)
+    def __init__(self, url: str, tls: SSLContext | None = None) -> None:
+        self.url, self._tls = urlsplit(url), tls
         self._socket: _Socket | None = None
 
     async def post(self, service: str, headers: str, body: bytes) -> bytes:
         if self._socket is None or self._socket.transport.is_closing():
-            self._socket = await self.open()
+            self._socket = await self._open()
         head = (
             f"POST / HTTP/1.1\r\nHost: {self.url.netloc}\r\n{headers}"
-            f"Authorization: {_AUTHORIZATION.format(service)}\r\n"
-            f"Content-Length: {len(body)}\r\n\r\n"
+            f"{self.credentials(service, headers, body)}Content-Length: {len(body)}\r\n\r\n"
         )
         status, reply = await self._socket.exchange(head.encode() + body)
         if status != 200:
             raise WrongAnswer(f"HTTP {status}: {reply[:300].decode(errors='replace')}")
         return reply
 
-    async def open(self) -> "_Socket":
-        assert self.url.hostname
+    def credentials(self, service: str, headers: str, body: bytes) -> str:
+        """Emulators read the region and the service from this, and verify nothing."""
+        return (
+            f"Authorization: AWS4-HMAC-SHA256 Credential=test/20270101/us-east-1/{service}/"
+            "aws4_request, SignedHeaders=host, Signature=0\r\n"
+        )
+
+    async def _open(self) -> "_Socket":
+        host, port = self.url.hostname, self.url.port
+        assert host and port
         loop = asyncio.get_running_loop()
-        _, socket = await loop.create_connection(_Socket, self.url.hostname, self.url.port or 80)
+        _, socket = await loop.create_connection(_Socket, host, port, ssl=self._tls)
         return socket
 
     def close(self) -> None:

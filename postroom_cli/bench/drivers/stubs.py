@@ -7,6 +7,7 @@ from google.protobuf.duration_pb2 import Duration
 
 from postroom.api.delivery.v1.notification_pb2 import PROTOCOL_SQS
 from postroom.api.sns.v1 import service_pb2 as sns
+from postroom.api.sns.v1.message_pb2 import NewMessage as TopicMessage
 from postroom.api.sns.v1.service_pb2_grpc import TopicServiceStub
 from postroom.api.sqs.v1 import service_pb2 as sqs
 from postroom.api.sqs.v1.message_pb2 import EntryResult, NewMessage, SendResult
@@ -27,6 +28,11 @@ from postroom_cli.bench.drivers.interface import (
 def large_batch(size: int) -> int:
     """How many messages of this size to put in a call, where AWS's limit of 10 does not hold."""
     return min(MAX_BATCH_ENTRIES, MAX_MESSAGE_BYTES // size)
+
+
+def name_of(queue: str) -> str:
+    """A queue that was made over HTTP is known by a URL, which gRPC does not take."""
+    return queue.rpartition("/")[2]
 
 
 def check_results(results: Iterable[SendResult | EntryResult]) -> None:
@@ -55,7 +61,7 @@ class GrpcDriver:
         return (await self.topics.CreateTopic(request)).topic.arn
 
     async def subscribe(self, topic: str, queue: str, raw: bool) -> None:
-        update = sqs.UpdateQueueRequest(queue=queue)
+        update = sqs.UpdateQueueRequest(queue=name_of(queue))
         update.settings.access_policy = json.dumps(open_to_topics(queue))
         await self.queues.UpdateQueue(update)
         request = sns.SubscribeRequest(topic=topic, protocol=PROTOCOL_SQS, endpoint=queue)
@@ -65,41 +71,43 @@ class GrpcDriver:
     async def send(self, queue: str, bodies: Sequence[str], group: int) -> None:
         if len(bodies) == 1:
             message = _message(bodies[0], group)
-            await self.queues.SendMessage(sqs.SendMessageRequest(queue=queue, message=message))
+            await self.queues.SendMessage(
+                sqs.SendMessageRequest(queue=name_of(queue), message=message)
+            )
             return
-        request = sqs.SendMessageBatchRequest(queue=queue)
+        request = sqs.SendMessageBatchRequest(queue=name_of(queue))
         for body in bodies:
             request.entries.add(message=_message(body, group))
         check_results((await self.queues.SendMessageBatch(request)).results)
 
-    async def publish(self, topic: str, body: str) -> None:
-        request = sns.PublishRequest(topic=topic)
-        request.message.body = body
-        await self.topics.Publish(request)
+    async def publish(self, topic: str, body: str, group: int) -> None:
+        group_id, deduplication_id = fifo_ids(body, group)
+        message = TopicMessage(body=body, group_id=group_id, deduplication_id=deduplication_id)
+        await self.topics.Publish(sns.PublishRequest(topic=topic, message=message))
 
     async def receive(self, queue: str, count: int, wait: int) -> list[Received]:
         request = sqs.ReceiveMessagesRequest(
-            queue=queue, max_messages=count, wait=Duration(seconds=wait)
+            queue=name_of(queue), max_messages=count, wait=Duration(seconds=wait)
         )
         response = await self.queues.ReceiveMessages(request)
         return [(each.message.body, each.receipt_handle) for each in response.messages]
 
     async def delete(self, queue: str, receipts: Sequence[str]) -> None:
         if len(receipts) == 1:
-            single = sqs.DeleteMessageRequest(queue=queue, receipt_handle=receipts[0])
+            single = sqs.DeleteMessageRequest(queue=name_of(queue), receipt_handle=receipts[0])
             await self.queues.DeleteMessage(single)
             return
-        request = sqs.DeleteMessageBatchRequest(queue=queue)
+        request = sqs.DeleteMessageBatchRequest(queue=name_of(queue))
         for receipt in receipts:
             request.entries.add(receipt_handle=receipt)
         check_results((await self.queues.DeleteMessageBatch(request)).results)
 
     async def count(self, queue: str) -> int:
-        depth = (await self.queues.GetQueue(sqs.GetQueueRequest(queue=queue))).depth
+        depth = (await self.queues.GetQueue(sqs.GetQueueRequest(queue=name_of(queue)))).depth
         return depth.available + depth.in_flight
 
     async def delete_queue(self, queue: str) -> None:
-        await self.queues.DeleteQueue(sqs.DeleteQueueRequest(queue=queue))
+        await self.queues.DeleteQueue(sqs.DeleteQueueRequest(queue=name_of(queue)))
 
     async def delete_topic(self, topic: str) -> None:
         await self.topics.DeleteTopic(sns.DeleteTopicRequest(topic=topic))

@@ -1,0 +1,101 @@
+"""What the scripts share, beyond postroom_cli/bench: flags, a process's usage, and tables."""
+
+import argparse
+import os
+import statistics
+import time
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import psutil
+
+from postroom_cli.bench.tasks import together
+from postroom_cli.output import table
+
+# The size that a large case is set beside.
+SMALL = 1000
+_CALLS_AT_ONCE = 64
+
+# A child process here always runs another program, and gRPC's fork handlers can crash it first.
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+
+
+def flags(description: str | None, **sizes: tuple[int, str]) -> argparse.ArgumentParser:
+    """A flag for each of `sizes`, which gives its default and what it counts."""
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    for name, (default, counts) in sizes.items():
+        parser.add_argument(
+            f"--{name}", type=_positive, default=default, metavar="N", help=f"{counts} ({default})"
+        )
+    return parser
+
+
+def with_database(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    parser.add_argument(
+        "--database", metavar="URL", help="store in a temporary database on this PostgreSQL server"
+    )
+    return parser
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"must be a whole number above 0, not {text!r}")
+    return int(text)
+
+
+def _family(pid: int) -> list[psutil.Process]:
+    parent = psutil.Process(pid)
+    return [parent, *parent.children(recursive=True)]
+
+
+def megabytes(pid: int) -> float:
+    """The resident memory of a process and its children."""
+    return sum(each.memory_info().rss for each in _family(pid)) / 2**20
+
+
+def cpu_seconds(pid: int) -> float:
+    return sum(sum(each.cpu_times()[:2]) for each in _family(pid))
+
+
+async def timed(job: Awaitable[object]) -> float:
+    began = time.perf_counter()
+    await job
+    return time.perf_counter() - began
+
+
+async def for_each(count: int, work: Callable[[int], Awaitable[object]]) -> None:
+    """Many calls at a time, so that they share commits."""
+    numbers = iter(range(count))
+
+    async def worker() -> None:
+        for number in numbers:
+            await work(number)
+
+    await together(worker() for _ in range(_CALLS_AT_ONCE))
+
+
+async def in_turns(runs: int, cases: Iterable[Callable[[], Awaitable[float]]]) -> list[float]:
+    """Each case's median. They take turns, so whatever else the machine does slows all alike."""
+    cases = list(cases)
+    turns = [[await case() for case in cases] for _ in range(runs)]
+    return [statistics.median(figures) for figures in zip(*turns, strict=True)]
+
+
+def show(headings: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    print(*table(headings, (map(_shown, row) for row in rows)), "", sep="\n", flush=True)
+
+
+def show_pair(headings: Sequence[str], rows: Mapping[str, Sequence[float]]) -> None:
+    """Two cases, and the second as a multiple of the first."""
+    show(
+        [*headings, "ratio"],
+        ([name, a, b, f"{b / a:.2f}" if a else ""] for name, (a, b) in rows.items()),
+    )
+
+
+def _shown(cell: object) -> object:
+    if isinstance(cell, float):
+        return f"{cell:,.0f}" if cell >= 100 else f"{cell:.3g}"
+    return f"{cell:,}" if isinstance(cell, int) else cell
