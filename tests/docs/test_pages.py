@@ -38,10 +38,14 @@ def test_the_commands_in_the_readme_work(tmp_path):
     follow(ROOT / "README.md", tmp_path, **{"BASH_FUNC_aws%%": f'() {{ "{aws}" "$@"; }}'})
 
 
-def test_the_boto3_sample_gets_its_message_back(postroom, monkeypatch, capsys):
+@pytest.mark.parametrize(
+    ("page", "printed"),
+    [("how-to/aws-clients.md", "hello\n"), ("reference/python-client.md", "two coffees 2\n")],
+)
+def test_a_clients_first_sample_gets_its_message_back(postroom, monkeypatch, capsys, page, printed):
     monkeypatch.setenv("POSTROOM_ENDPOINT", postroom.endpoint)
-    exec(samples("how-to/aws-clients.md", "python")[0], {})
-    assert capsys.readouterr().out == "hello\n"
+    exec(samples(page, "python")[0], {})
+    assert capsys.readouterr().out == printed
 
 
 def test_the_checkers_lab_works(tmp_path):
