@@ -70,6 +70,8 @@ def compile_contracts() -> Sequence[FileDescriptorProto]:
 def comments_in(file: FileDescriptorProto) -> Iterator[tuple[str, str]]:
     """Each comment, with the dotted name of what it is about."""
     for place in file.source_code_info.location:
+        if place.leading_detached_comments or place.trailing_comments:
+            sys.exit(f"{file.name}:{place.span[0] + 1}: put a comment right above its subject.")
         if place.leading_comments:
             # The path is pairs of a descriptor's field number and an index into that field.
             element: Any = file

@@ -84,6 +84,8 @@ Global___QueueMetrics: _TypeAlias = QueueMetrics  # noqa: Y015
 
 @_typing.final
 class TopicMetrics(_message.Message):
+    """Counted as QueueMetrics is."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     ARN_FIELD_NUMBER: _builtins.int
@@ -112,7 +114,9 @@ Global___TopicMetrics: _TypeAlias = TopicMetrics  # noqa: Y015
 
 @_typing.final
 class SubscriptionMetrics(_message.Message):
-    """A subscription is listed while it has deliveries pending, and for an hour after its last attempt."""
+    """Counted as QueueMetrics is. A subscription is listed while it has deliveries pending, and for an
+    hour after its last attempt.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 

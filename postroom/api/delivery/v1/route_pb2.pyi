@@ -29,10 +29,7 @@ class _SmsTypeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_SmsType.Value
     SMS_TYPE_TRANSACTIONAL: _SmsType.ValueType  # 2
     """Sent as reliably as possible."""
 
-class SmsType(_SmsType, metaclass=_SmsTypeEnumTypeWrapper):
-    """The delivery service never calls the topic service. So what the topic service knows about a
-    phone or a device travels with each delivery, as its route.
-    """
+class SmsType(_SmsType, metaclass=_SmsTypeEnumTypeWrapper): ...
 
 SMS_TYPE_UNSPECIFIED: SmsType.ValueType  # 0
 SMS_TYPE_PROMOTIONAL: SmsType.ValueType  # 1
@@ -79,6 +76,10 @@ Global___Platform: _TypeAlias = Platform  # noqa: Y015
 
 @_typing.final
 class SmsRoute(_message.Message):
+    """The delivery service never calls the topic service. So what the topic service knows about a
+    phone or a device travels with each delivery, as its route.
+    """
+
     DESCRIPTOR: _descriptor.Descriptor
 
     ACCOUNT_FIELD_NUMBER: _builtins.int
@@ -112,6 +113,8 @@ Global___SmsRoute: _TypeAlias = SmsRoute  # noqa: Y015
 
 @_typing.final
 class PushRoute(_message.Message):
+    """What SmsRoute is for a phone, for a device."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     PLATFORM_FIELD_NUMBER: _builtins.int
