@@ -21,14 +21,14 @@ def early_ack() -> None:
     def leave_without_waiting(db: SqliteDatabase, block: Any, succeeded: bool) -> Any:
         committed = leave(db, block, succeeded)
         # The first changes create the queues, without which there would be no run to judge.
-        return committed if db.connection.total_changes < 100 else asyncio.sleep(0)
+        return committed if db.connection.total_changes() < 100 else asyncio.sleep(0)
 
     def commit_later(db: SqliteDatabase, shared: Any, *_: int) -> None:
         def commit_unless_lost() -> None:
             if db._shared and db._shared is shared:
                 db._commit(db._shared)
 
-        wait = 0 if db.connection.total_changes < 100 else 0.5
+        wait = 0 if db.connection.total_changes() < 100 else 0.5
         asyncio.get_running_loop().call_later(wait, commit_unless_lost)
 
     patch.multiple(SqliteDatabase, _leave=leave_without_waiting, _gather=commit_later).start()

@@ -1,9 +1,9 @@
 """The ways in which sharing one SQLite commit between requests could go wrong."""
 
 import asyncio
-import sqlite3
 from contextlib import aclosing, closing
 
+import apsw
 import pytest
 
 from postroom.kit.database.sqlite import SqliteDatabase
@@ -23,7 +23,7 @@ def committed(tmp_path, db):
     """What another connection sees, which is what would survive a crash."""
 
     def read():
-        with closing(sqlite3.connect(tmp_path / "test.db")) as other:
+        with closing(apsw.Connection(str(tmp_path / "test.db"))) as other:
             return [text for (text,) in other.execute("SELECT text FROM notes")]
 
     return read
@@ -47,7 +47,7 @@ async def test_every_commit_is_synced(db):
 
 async def test_concurrent_blocks_share_one_commit_and_leave_only_after_it(db, committed):
     statements = []
-    db.connection.set_trace_callback(statements.append)
+    db.connection.trace_v2(apsw.SQLITE_TRACE_STMT, lambda event: statements.append(event["sql"]))
 
     async def write_and_look(text):
         await write(db, text)
@@ -71,7 +71,7 @@ async def test_a_block_that_raises_undoes_only_its_own_work_and_its_callbacks(db
 
 
 async def test_a_full_disk_that_rolls_back_the_transaction_fails_every_block_in_it(db, committed):
-    db.connection.execute("PRAGMA max_page_count = 8")
+    db.connection.pragma("max_page_count", 8)
 
     earlier, huge, later = await together(write(db, "a"), write(db, "x" * 100_000), write(db, "c"))
 
@@ -81,7 +81,7 @@ async def test_a_full_disk_that_rolls_back_the_transaction_fails_every_block_in_
 
 
 async def test_a_block_that_swallows_the_loss_of_its_transaction_can_do_no_more(db, committed):
-    db.connection.execute("PRAGMA max_page_count = 8")
+    db.connection.pragma("max_page_count", 8)
 
     async def carry_on(tx):
         for text in ("x" * 100_000, "b"):
@@ -94,7 +94,7 @@ async def test_a_block_that_swallows_the_loss_of_its_transaction_can_do_no_more(
 
 
 async def test_a_failed_commit_fails_every_block_and_skips_their_callbacks(db, committed):
-    db.connection.executescript(
+    db.connection.execute(
         "PRAGMA foreign_keys = ON; CREATE TABLE parents (id INTEGER PRIMARY KEY);"
         "CREATE TABLE children (id REFERENCES parents DEFERRABLE INITIALLY DEFERRED)"
     )
@@ -112,7 +112,7 @@ async def test_a_failed_commit_fails_every_block_and_skips_their_callbacks(db, c
 
 
 async def test_a_read_or_a_refusal_that_saw_lost_rows_does_not_report_them(db):
-    db.connection.execute("PRAGMA max_page_count = 8")
+    db.connection.pragma("max_page_count", 8)
 
     async def read(refuse):
         async with db.transaction() as tx:

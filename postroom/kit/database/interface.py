@@ -17,7 +17,7 @@ class Transaction(ABC):
     async def fetch(self, sql: str, *args: object) -> list[Row]: ...
 
     @abstractmethod
-    async def execute(self, sql: str, *args: object) -> None: ...
+    async def execute(self, sql: str, *args: object) -> object: ...
 
     @abstractmethod
     async def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None: ...
@@ -26,12 +26,12 @@ class Transaction(ABC):
     def after_commit(self, callback: Callable[[], object]) -> None:
         """Call this once the work is durable, even if the caller has been cancelled by then."""
 
-    async def execute_last(self, sql: str, *numbers: int) -> None:
+    @abstractmethod
+    async def execute_last(self, sql: str, *numbers: int) -> object:
         """For an update to a row that every transaction wants, and this one does not read again.
 
         PostgreSQL is sent it together with the commit, so the row is locked for less time.
         """
-        await self.execute(sql, *numbers)
 
     async def fetch_one(self, sql: str, *args: object) -> Row | None:
         rows = await self.fetch(sql, *args)

@@ -1,10 +1,10 @@
 """Opening a service's database: PostgreSQL, which replicas share, or an SQLite file of its own."""
 
-import sqlite3
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager
 from pathlib import Path
 
+import apsw
 import filelock
 
 from postroom.kit.database.interface import Database
@@ -23,7 +23,7 @@ async def open_database(options: Options, service: str) -> AsyncIterator[Databas
     with lock_data_folder(options.data_dir, service):
         try:
             db = SqliteDatabase(path)
-        except sqlite3.Error as error:
+        except apsw.Error as error:
             raise StartupError(f"Cannot open {path}: {error}.") from None
         async with aclosing(db):
             yield db

@@ -9,11 +9,13 @@ block's rows, and must not report what is not yet durable.
 """
 
 import asyncio
-import sqlite3
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+import apsw
 
 from postroom.kit.database.dialect import for_sqlite, spread_lists
 from postroom.kit.database.interface import Database, Row, Transaction
@@ -31,7 +33,6 @@ _PRAGMAS = """
 # A request takes this many turns of the event loop to get from its socket to its block.
 _QUIET_TURNS = 3
 _LONGEST_GATHER = 0.005
-_OUT_OF_SPACE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
 
 
 @dataclass
@@ -44,11 +45,13 @@ class _SharedCommit:
 
 class SqliteDatabase(Database):
     def __init__(self, path: Path) -> None:
+        self.connection = apsw.Connection(str(path), statementcachesize=512)
         # Waiting for a lock would stall the event loop, and only an outside tool can hold one.
-        self.connection = sqlite3.connect(
-            path, isolation_level=None, timeout=1, cached_statements=512
-        )
-        self.connection.executescript(_PRAGMAS)
+        self.connection.set_busy_timeout(1000)
+        # Plan each statement once, and not again whenever its arguments change.
+        self.connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
+        self._cursor = self.connection.cursor()
+        self._cursor.execute(_PRAGMAS).fetchall()
         self.peers = Peers()
         self._loop = asyncio.get_running_loop()
         self._shared: _SharedCommit | None = None
@@ -75,10 +78,10 @@ class SqliteDatabase(Database):
         assert self._shared is not None
         self._open_block = None
         if succeeded:
+            self._run("RELEASE block")
             self._shared.callbacks += block.callbacks
         else:
-            self._run("ROLLBACK TO block")
-        self._run("RELEASE block")
+            self._run("ROLLBACK TO block; RELEASE block")
         committed = self._loop.create_future()
         self._shared.waiters.append(committed)
         return committed
@@ -102,8 +105,8 @@ class SqliteDatabase(Database):
 
     def _commit(self, shared: _SharedCommit) -> None:
         try:
-            self.connection.execute("COMMIT")
-        except sqlite3.Error as error:
+            self._cursor.execute("COMMIT")
+        except apsw.Error as error:
             self._lose_transaction(error)
             return
         self._shared = None
@@ -115,19 +118,19 @@ class SqliteDatabase(Database):
 
     def _run(self, sql: str) -> None:
         try:
-            self.connection.execute(sql)
-        except sqlite3.Error as error:
+            self._cursor.execute(sql)
+        except apsw.Error as error:
             self._lose_transaction(error)
             raise _translate(error) from error
 
-    def _statement_failed(self, error: sqlite3.Error) -> Exception:
+    def _statement_failed(self, error: apsw.Error) -> Exception:
         # When the disk is full SQLite may roll back the whole transaction, not just the statement.
         # A later COMMIT would then succeed without the work of the blocks that came before.
         if not self.connection.in_transaction:
             self._lose_transaction(error)
         return _translate(error)
 
-    def _lose_transaction(self, error: sqlite3.Error) -> None:
+    def _lose_transaction(self, error: apsw.Error) -> None:
         shared, self._shared = self._shared, None
         if self._open_block:
             self._open_block.failure = _translate(error)
@@ -135,7 +138,8 @@ class SqliteDatabase(Database):
         for waiter in shared.waiters if shared else ():
             if not waiter.cancelled():
                 waiter.set_exception(_translate(error))
-        self.connection.rollback()
+        if self.connection.in_transaction:
+            self._cursor.execute("ROLLBACK")
 
 
 class _Block(Transaction):
@@ -155,35 +159,34 @@ class _Block(Transaction):
         elif kind is None:
             raise self.failure
 
-    async def fetch(self, sql: str, *args: object) -> list[Row]:
+    async def fetch(self, sql: str, *args: Any) -> list[Row]:
         if self.failure:
             raise self.failure
         sql, lists = for_sqlite(sql)
         sql, values = spread_lists(sql, lists, args) if lists else (sql, args)
         try:
-            return self._db.connection.execute(sql, values).fetchall()
-        except sqlite3.Error as error:
+            return self._db._cursor.execute(sql, values).fetchall()
+        except apsw.Error as error:
             raise self._db._statement_failed(error) from error
 
-    async def execute(self, sql: str, *args: object) -> None:
-        await self.fetch(sql, *args)
+    execute = execute_last = fetch
 
-    async def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+    async def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         if self.failure:
             raise self.failure
         try:
-            self._db.connection.executemany(for_sqlite(sql)[0], rows)
-        except sqlite3.Error as error:
+            self._db._cursor.executemany(for_sqlite(sql)[0], rows)
+        except apsw.Error as error:
             raise self._db._statement_failed(error) from error
 
     def after_commit(self, callback: Callable[[], object]) -> None:
         self.callbacks.append(callback)
 
 
-def _translate(error: sqlite3.Error) -> Exception:
-    code = getattr(error, "sqlite_errorcode", 0)
-    if code in _OUT_OF_SPACE:
+def _translate(error: apsw.Error) -> Exception:
+    code = getattr(error, "extendedresult", None)
+    if code in (apsw.SQLITE_FULL, apsw.SQLITE_IOERR_SHMSIZE):
         return StorageFull("the disk is full, so nothing was stored; make room and try again")
-    if code & 0xFF in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_READONLY):
+    if isinstance(error, apsw.IOError | apsw.BusyError | apsw.ReadOnlyError):
         return Unavailable(f"the database cannot be written: {error}")
     return RuntimeError(f"SQLite refused a statement: {error}")

@@ -39,6 +39,7 @@ class Meter:
 
     def _count_step(self):
         self._work += 1
+        return False  # True would interrupt the statement
 
     def _counting_pages(self, transaction):
         @asynccontextmanager
