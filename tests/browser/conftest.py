@@ -1,17 +1,13 @@
 """Chromium, on the console of the shared server."""
 
-import shutil
-
 import pytest
 
 from tests.browser.support import open_chromium
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 async def browser():
-    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not on PATH")
-    async with open_chromium(path) as browser:
+    async with open_chromium() as browser:
         yield browser
 
 

@@ -1,7 +1,11 @@
+import shutil
 from contextlib import asynccontextmanager
 
+import pytest
 from playwright.async_api import async_playwright, expect
 
+# The first is the same engine without the browser around it, and is much the cheaper to run.
+_PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser")
 # Without these, Chromium calls home.
 OFFLINE = [
     "--disable-gpu",
@@ -10,7 +14,7 @@ OFFLINE = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
-    "--no-proxy-server",
+    "--proxy-server=direct://",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 
@@ -18,9 +22,11 @@ expect.set_options(timeout=30_000)
 
 
 @asynccontextmanager
-async def open_chromium(path):
+async def open_chromium(flags=OFFLINE):
+    if not (path := next(filter(None, map(shutil.which, _PROGRAMS)), None)):
+        pytest.skip("Chromium is not on PATH")
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=path, args=OFFLINE)
+        browser = await playwright.chromium.launch(executable_path=path, args=flags)
         yield browser
         await browser.close()
 

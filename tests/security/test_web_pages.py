@@ -1,14 +1,12 @@
 """A web page on another origin, against the gateway of an open server."""
 
 import json
-import shutil
 
 import grpc
 import pytest
-from playwright.async_api import async_playwright
 
 from postroom.api.sqs.v1.service_pb2 import ListQueuesRequest
-from tests.browser.support import OFFLINE, button, field
+from tests.browser.support import OFFLINE, button, field, open_chromium
 from tests.harness.webhook import Webhook
 from tests.security.support import request, secret_of
 
@@ -48,13 +46,9 @@ def test_the_grpc_ports_refuse_web_pages_too(postroom):
 @pytest.fixture(scope="module")
 async def page():
     """In a Chromium for which every name under .test is loopback, as after DNS rebinding."""
-    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not on PATH")
     flags = [each.replace("rules=", "rules=MAP *.test 127.0.0.1, ") for each in OFFLINE]
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=path, args=flags)
+    async with open_chromium(flags) as browser:
         yield await browser.new_page()
-        await browser.close()
 
 
 _ATTEMPTS = """async ([url, form]) => {
