@@ -6,15 +6,16 @@ beside the input that caused it, and no rule of a service is repeated here.
 
 import base64
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TypeVar
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlencode
 
 from google.protobuf.duration_pb2 import Duration
+from google.protobuf.message import Message
 from starlette.datastructures import MultiDict
 
 from postroom.api.common.v1.attributes_pb2 import AttributeValue
-from postroom.kit.durations import seconds_in
+from postroom.kit.durations import as_typed, seconds_in
 from postroom.kit.errors import InvalidField, PostroomError, quoted
 
 Option = TypeVar("Option")
@@ -31,6 +32,12 @@ class Form:
         # A browser sends every line break in a text area as CR LF.
         self.values = MultiDict([(name, text.replace("\r\n", "\n")) for name, text in pairs])
         self.refusal: PostroomError | None = None
+
+    @classmethod
+    def filled(cls, inputs: Mapping[str, object]) -> "Form":
+        """As if these had been typed. A list fills several inputs, and None or False none."""
+        typed = {name: _as_typed(value) for name, value in inputs.items()}
+        return cls(urlencode(typed, doseq=True).encode())
 
     @property
     def action(self) -> str:
@@ -104,6 +111,17 @@ class Form:
         return rows
 
 
+def _as_typed(value: object) -> object:
+    match value:
+        case None | False:
+            return []
+        case True:
+            return "on"
+        case Duration():
+            return as_typed(value.seconds)
+    return value
+
+
 def _attribute(name: str, data_type: str, text: str) -> AttributeValue:
     if data_type != "Binary":
         return AttributeValue(data_type=data_type, text=text)
@@ -111,3 +129,12 @@ def _attribute(name: str, data_type: str, text: str) -> AttributeValue:
         return AttributeValue(data_type=data_type, binary=base64.b64decode(text, validate=True))
     except ValueError:
         raise InvalidField(f"entry {quoted(name)} must be in base64", "attributes") from None
+
+
+def inputs_named_after(message: Message, prefix: str = "") -> dict[str, object]:
+    """The fields that are present, for `Form.filled`. Those made of other fields are left out."""
+    return {
+        prefix + field.name: value
+        for field, value in message.ListFields()
+        if isinstance(value, str | int | Duration)
+    }

@@ -13,3 +13,9 @@ def seconds_in(duration: int | str) -> int:
             f'must be whole seconds, or such as "30s", "5m", "2h" or "4d", not {duration!r}'
         )
     return int(match[1]) * _SECONDS_IN[match[2]]
+
+
+def as_typed(seconds: int) -> str:
+    """In the largest unit that holds it exactly."""
+    unit = next(unit for unit in "dhms" if seconds % _SECONDS_IN[unit] == 0) if seconds else "s"
+    return f"{seconds // _SECONDS_IN[unit]}{unit}"
