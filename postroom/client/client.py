@@ -14,10 +14,10 @@ from postroom.api.sqs.v1.service_pb2_grpc import QueueServiceStub
 from postroom.client.connection import Connection
 from postroom.client.durations import duration
 from postroom.client.push import PushApplication
-from postroom.client.queues import Queue
-from postroom.client.topics import Topic
+from postroom.client.queues import Depth, Queue
+from postroom.client.topics import Subscription, Topic
 from postroom.kit.addresses import Addresses
-from postroom.kit.errors import MissingField
+from postroom.kit.errors import AccessDenied, MissingField
 from postroom.kit.identity import DEFAULT_ACCOUNT, DEFAULT_REGION, checked_caller
 
 # What SQS assumes when a redrive policy gives no count.
@@ -91,6 +91,17 @@ class Postroom:
         pages = self._sqs.pages(self._sqs_stub.ListQueues, request)
         return [self._queue(arn) for page in pages for arn in page.queue_arns]
 
+    def depths(self) -> dict[Queue, Depth]:
+        """Every queue, with its depth."""
+        try:
+            pages = list(self._sqs.pages(self._sqs_stub.SurveyQueues, sqs.SurveyQueuesRequest()))
+        except AccessDenied:
+            # A survey is for operators. Anyone else asks each queue, whose policy decides.
+            return {queue: queue.depth() for queue in self.queues()}
+        return {
+            self._queue(each.arn): Depth.of(each.depth) for page in pages for each in page.entries
+        }
+
     def create_topic(
         self,
         name: str,
@@ -116,6 +127,20 @@ class Postroom:
     def topics(self) -> list[Topic]:
         pages = self._sns.pages(self._sns_stub.ListTopics, sns.ListTopicsRequest())
         return [self._topic(arn) for page in pages for arn in page.topic_arns]
+
+    def subscriptions(self) -> list[Subscription]:
+        """The subscriptions of every topic."""
+        try:
+            pages = list(self._sns.pages(self._sns_stub.SurveyTopics, sns.SurveyTopicsRequest()))
+        except AccessDenied:
+            # A survey is for operators. Anyone else asks each topic, whose policy decides.
+            return [each for topic in self.topics() for each in topic.subscriptions()]
+        return [
+            Subscription.to(self._topic(each.topic_arn), each.subscription)
+            for page in pages
+            for each in page.entries
+            if each.HasField("subscription")
+        ]
 
     def create_push_application(self, name: str, platform: str) -> PushApplication:
         """Make or find a mobile app's record for a platform, such as "GCM" or "APNS"."""

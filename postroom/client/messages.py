@@ -1,14 +1,17 @@
 """Messages on their way in, and on their way out."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
+from opentelemetry.context import Context
 from opentelemetry.trace import Span, SpanKind
 
+from postroom.api.common.v1.attributes_pb2 import AttributeValue
 from postroom.api.sns.v1 import message_pb2 as sns
 from postroom.api.sqs.v1 import message_pb2 as sqs
 from postroom.api.sqs.v1.service_pb2 import ChangeVisibilityRequest, DeleteMessageRequest
@@ -66,19 +69,35 @@ def new_messages(messages: Iterable[str | NewMessage]) -> list[NewMessage]:
 
 
 class _QueuedMessage:
+    """What costs something to decode waits until it is wanted. Most handlers read only the body."""
+
     def __init__(self, message: sqs.Message, receive_count: int, send_time_ms: int) -> None:
+        self._message = message
+        self._send_time_ms = send_time_ms
         self.id = message.id
         self.body = message.body
-        self.attributes = decode_attributes(message.attributes)
-        # With their data types, and numbers as they were written.
-        self.typed_attributes = message.attributes
         self.group_id = message.group_id or None
         self.sequence_number = message.sequence_number or None
         self.dead_letter_source_arn = message.dead_letter_source_arn or None
         self.receive_count = receive_count
-        self.send_time = datetime.fromtimestamp(send_time_ms / 1000, UTC)
-        # The OpenTelemetry context that the span which processes this message belongs under.
-        self.trace = context_of(message.trace)
+
+    @cached_property
+    def attributes(self) -> dict[str, Any]:
+        return decode_attributes(self._message.attributes)
+
+    @property
+    def typed_attributes(self) -> Mapping[str, AttributeValue]:
+        """With their data types, and numbers as they were written."""
+        return self._message.attributes
+
+    @property
+    def send_time(self) -> datetime:
+        return datetime.fromtimestamp(self._send_time_ms / 1000, UTC)
+
+    @property
+    def trace(self) -> Context:
+        """The OpenTelemetry context that the span which processes this message belongs under."""
+        return context_of(self._message.trace)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.id}>"

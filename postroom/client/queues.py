@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from opentelemetry.trace import Span, SpanKind
@@ -11,7 +12,7 @@ from opentelemetry.trace import Span, SpanKind
 from postroom.api.sqs.v1 import service_pb2 as sqs
 from postroom.api.sqs.v1.message_pb2 import DeleteEntry, SendEntry
 from postroom.api.sqs.v1.move_pb2 import Move
-from postroom.api.sqs.v1.queue_pb2 import DeadLetterPolicy, QueueSettings
+from postroom.api.sqs.v1.queue_pb2 import DeadLetterPolicy, QueueDepth, QueueSettings
 from postroom.api.sqs.v1.service_pb2_grpc import QueueServiceStub
 from postroom.client.attributes import Attributes
 from postroom.client.batches import Outcome, in_batches, outcome
@@ -29,6 +30,10 @@ class Depth(NamedTuple):
     available: int
     in_flight: int
     delayed: int
+
+    @classmethod
+    def of(cls, depth: QueueDepth) -> "Depth":
+        return cls(depth.available, depth.in_flight, depth.delayed)
 
 
 class Redrive(NamedTuple):
@@ -49,7 +54,7 @@ class Queue:
     # With `connection.call`, reaches whatever the contract offers and this class does not.
     stub: QueueServiceStub = field(repr=False, compare=False)
 
-    @property
+    @cached_property
     def name(self) -> str:
         return Arn.parse(self.arn).name
 
@@ -137,8 +142,7 @@ class Queue:
         return [PeekedMessage(each) for each in response.messages]
 
     def depth(self) -> Depth:
-        depth = self._describe().depth
-        return Depth(depth.available, depth.in_flight, depth.delayed)
+        return Depth.of(self._describe().depth)
 
     def visibility_timeout(self) -> float:
         return to_seconds(self._describe().queue.settings.visibility_timeout)

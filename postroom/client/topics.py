@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 from opentelemetry.trace import Span, SpanKind
 
@@ -34,6 +35,10 @@ class Subscription:
     is_pending: bool
     topic: "Topic"
 
+    @classmethod
+    def to(cls, topic: "Topic", held: subscription_pb2.Subscription) -> Self:
+        return cls(held.arn, protocol_name(held.protocol), held.endpoint, held.pending, topic)
+
     def unsubscribe(self) -> None:
         request = sns.UnsubscribeRequest(subscription_arn=self.arn)
         self.topic.connection.call(self.topic.stub.Unsubscribe, request)
@@ -46,7 +51,7 @@ class Topic:
     # With `connection.call`, reaches whatever the contract offers and this class does not.
     stub: TopicServiceStub = field(repr=False, compare=False)
 
-    @property
+    @cached_property
     def name(self) -> str:
         return Arn.parse(self.arn).name
 
@@ -122,20 +127,18 @@ class Topic:
             endpoint=endpoint.arn if isinstance(endpoint, Queue) else endpoint,
             settings=settings,
         )
-        return self._subscription(self.connection.call(self.stub.Subscribe, request).subscription)
+        return Subscription.to(
+            self, self.connection.call(self.stub.Subscribe, request).subscription
+        )
 
     def subscriptions(self) -> list[Subscription]:
         request = sns.ListSubscriptionsRequest(topic=self.arn)
         pages = self.connection.pages(self.stub.ListSubscriptions, request)
-        return [self._subscription(each) for page in pages for each in page.subscriptions]
+        return [Subscription.to(self, each) for page in pages for each in page.subscriptions]
 
     def delete(self) -> None:
         """Delete the topic and its subscriptions. What was published is still delivered."""
         self.connection.call(self.stub.DeleteTopic, sns.DeleteTopicRequest(topic=self.arn))
-
-    def _subscription(self, held: subscription_pb2.Subscription) -> Subscription:
-        protocol = protocol_name(held.protocol)
-        return Subscription(held.arn, protocol, held.endpoint, held.pending, self)
 
     def _publishing(self) -> AbstractContextManager[Span]:
         attributes = messaging(SNS, "publish", self.name)

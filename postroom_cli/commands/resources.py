@@ -159,21 +159,20 @@ def list_resources(
 def describe_all(postroom: "Postroom", kind: Kind) -> list[dict[str, Any]]:
     if kind is Kind.queues:
         return [
-            {"name": queue.name, "arn": queue.arn, **queue.depth()._asdict()}
-            for queue in postroom.queues()
+            {"name": queue.name, "arn": queue.arn, **depth._asdict()}
+            for queue, depth in postroom.depths().items()
         ]
     if kind is Kind.topics:
         return [{"name": topic.name, "arn": topic.arn} for topic in postroom.topics()]
     return [
         {
             "arn": each.arn,
-            "topic": topic.name,
+            "topic": each.topic.name,
             "protocol": each.protocol,
             "endpoint": without_password(each.endpoint),
             "pending": each.is_pending,
         }
-        for topic in postroom.topics()
-        for each in topic.subscriptions()
+        for each in postroom.subscriptions()
     ]
 
 
