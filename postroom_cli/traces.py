@@ -1,42 +1,16 @@
-"""Reading traces and stories from the console."""
+"""Reading a trace from the console while its spans are still arriving."""
 
 import time
 from collections import Counter
 from http import HTTPStatus
-from typing import Any
 
 import msgspec
 
 from console_service.views import SpanView, TraceView
-from postroom.kit.addresses import Addresses, why_no_answer
-from postroom.kit.fetching import FAILURES, fetch
-from postroom_cli.failures import Failure
+from postroom.kit.addresses import Addresses
+from postroom.kit.fetching import fetch
 
 _PATIENCE = 10
-# The console may have to wait for each service in turn.
-_PATIENCE_WITH_SERVICES = 30
-
-
-def ask_console(addresses: Addresses, path: str) -> Any:
-    """The JSON of an answer, for a command. Anything else is the command's failure."""
-    where = addresses.console_url
-    try:
-        status, body = fetch(addresses, "console", path, _PATIENCE_WITH_SERVICES)
-        answer = msgspec.json.decode(body, type=dict)
-    except FAILURES as error:
-        if "CERTIFICATE_VERIFY_FAILED" in str(error):
-            raise Failure(why_no_answer(where, str(error))) from None
-        raise Failure(
-            f"Postroom's console does not answer at {where} ({error}). Start it with "
-            "`postroom up`, or set POSTROOM_ENDPOINT to where it runs."
-        ) from None
-    except msgspec.DecodeError:
-        raise Failure(
-            f"what answers at {where}, with {status}, is not Postroom's console"
-        ) from None
-    if status != HTTPStatus.OK:
-        raise Failure(str(answer.get("error", f"{where} answered with status {status}")))
-    return answer
 
 
 def read_trace(addresses: Addresses, trace_id: str) -> list[SpanView]:

@@ -46,7 +46,7 @@ def trace(
 
 
 def _search(addresses: Addresses, **query: object) -> list[dict[str, Any]]:
-    from postroom_cli.traces import ask_console
+    from postroom_cli.console_api import ask_console
 
     found: list[dict[str, Any]] = ask_console(addresses, f"/api/traces?{urlencode(query)}")[
         "traces"
@@ -78,7 +78,7 @@ def _draw(addresses: Addresses, found: list[dict[str, Any]], as_json: bool) -> N
     from rich.console import Console
 
     from console_service.views import TraceView
-    from postroom_cli.traces import ask_console
+    from postroom_cli.console_api import ask_console
     from postroom_cli.waterfall import waterfall
 
     in_order = sorted(found, key=lambda each: each["start_time_us"])

@@ -21,7 +21,7 @@ def why(
     as_json: Json = False,
 ) -> None:
     """Tell what happened to a message and to its copies."""
-    from postroom_cli.traces import ask_console
+    from postroom_cli.console_api import ask_console
 
     story = ask_console(Addresses.find(endpoint), f"/api/why/{quote(message_id, safe='')}")
     lines = _lines(story["steps"])

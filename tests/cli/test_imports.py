@@ -1,0 +1,45 @@
+"""What a process loads, which is most of what its start costs."""
+
+import subprocess
+import sys
+
+import pytest
+
+from postroom_cli.launcher import START_ORDER
+
+_RUN_AND_LIST = """
+import atexit, sys
+atexit.register(lambda: print("\\nLoaded:", *sys.modules))
+from postroom_cli.main import main
+main()
+"""
+_FOR_SOME_WORK_ONLY = {"aiohttp", "aiosmtplib", "asyncpg", "jinja2", "PIL", "rich"}
+
+
+def loaded_by(*arguments, status=0):
+    command = [sys.executable, "-c", _RUN_AND_LIST, *map(str, arguments)]
+    result = subprocess.run(command, input="", capture_output=True, text=True, timeout=60)
+    assert result.returncode == status, result.stderr
+    return set(result.stdout.rpartition("Loaded:")[2].split())
+
+
+@pytest.mark.parametrize("service", START_ORDER)
+def test_a_service_loads_no_other_and_nothing_that_it_may_never_need(tmp_path, service):
+    loaded = loaded_by("serve", service, "--supervised", "--port", 0, "--data-dir", tmp_path)
+    assert {each for each in START_ORDER if f"{each}_service" in loaded} == {service}
+    assert loaded.isdisjoint(_FOR_SOME_WORK_ONLY)
+    assert ("uvicorn" in loaded) == (service == "console")
+
+
+def test_a_client_command_loads_no_other_command_and_no_part_of_a_server(postroom):
+    postroom.client.create_queue("q")
+    loaded = loaded_by("send", "q", "hello", "--endpoint", postroom.endpoint)
+    commands = {each for each in loaded if each.startswith("postroom_cli.commands.")}
+    assert commands == {"postroom_cli.commands.options", "postroom_cli.commands.queues"}
+    assert loaded.isdisjoint({"cryptography", "opentelemetry.sdk", *_FOR_SOME_WORK_ONLY})
+
+
+def test_why_loads_neither_grpc_nor_protobuf(postroom):
+    loaded = loaded_by("why", "no id", "--endpoint", postroom.endpoint, status=1)
+    assert "postroom_cli.console_api" in loaded
+    assert loaded.isdisjoint({"grpc", "google.protobuf"})
