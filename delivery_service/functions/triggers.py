@@ -61,11 +61,14 @@ class Trigger:
         self._settling: list[asyncio.Event] = []
         self._asked_to_settle = asyncio.Event()
         self._problem = ""
+        self._is_stopping = False
 
     async def __aenter__(self) -> None:
         self._loop = asyncio.create_task(self._run())
 
     async def __aexit__(self, *exception: object) -> None:
+        # Cancelling is not enough: gRPC can swallow that, if it comes just as a call completes.
+        self._is_stopping = True
         self._loop.cancel()
         tasks = [self._loop, *self._running]
         _, unfinished = await asyncio.wait(tasks, timeout=_GRACE_AT_STOP)
@@ -82,7 +85,7 @@ class Trigger:
 
     async def _run(self) -> None:
         is_checked = False
-        while True:
+        while not self._is_stopping:
             # With no call running, a look that finds nothing shows that nothing is left to do.
             settling = 0 if self._running else len(self._settling)
             self._asked_to_settle.clear()
