@@ -8,7 +8,6 @@ import asyncio
 import base64
 import errno
 import os
-import resource
 import socket
 import ssl
 from collections.abc import Mapping
@@ -27,8 +26,6 @@ if TYPE_CHECKING:
 
 TIMEOUT = 15
 _REPLY_BYTES_READ = 64 * 1024
-# Enough for every lane to have a full batch hanging. Many systems start a process with 256.
-_OPEN_FILES_WANTED = 24_576
 # Less than servers wait, or a request could set out on a connection that is just being closed.
 _IDLE_CONNECTION_SECONDS = 1
 
@@ -98,7 +95,6 @@ class WebClient:
         import aiohttp
 
         if self._session is None:
-            _allow_more_open_files()
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(
                     # With a limit here, subscribers that hang could take every connection.
@@ -128,14 +124,6 @@ def outcome_of_status(status: int) -> Outcome:
 def host_of(url: str) -> str:
     """The only part of a URL that is safe to show. The path and query often hold a secret."""
     return urlsplit(url).netloc.rpartition("@")[2]
-
-
-def _allow_more_open_files() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 < soft < _OPEN_FILES_WANTED:
-        wanted = _OPEN_FILES_WANTED if hard < 0 else min(hard, _OPEN_FILES_WANTED)
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 class _ForbiddenAddress(OSError):

@@ -18,6 +18,10 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from postroom.kit.errors import StartupError, Unavailable
 
+# Under this name, each database lists the secrets that it has been opened with.
+FINGERPRINTS = "key_fingerprints"
+ADVICE = "Put the right file back, or name it with --key-file."
+
 _SECRET_BYTES = 32
 _FINGERPRINT_BYTES = 6
 # A secret's fingerprint, and then as much again to stand for the name of a key made from it.
@@ -87,6 +91,10 @@ class Keys:
         return content if hmac.compare_digest(mac, self.mac(purpose + b"\0" + content)) else None
 
 
+def missing_file(path: Path, service: str) -> StartupError:
+    return StartupError(f"The {service} data is encrypted, and {path} is missing. {ADVICE}")
+
+
 def rotate(path: Path) -> int:
     """Add a secret to a key file, and say how many it now has."""
     try:
@@ -115,7 +123,7 @@ def _write(
     path: Path, secrets: Sequence[bytes], put_in_place: Callable[[Path, Path], None]
 ) -> None:
     """Whole or not at all, and readable by its owner only, as a temporary file is."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
         try:
             file.writelines(f"{each.hex()}\n" for each in secrets)

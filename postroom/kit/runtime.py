@@ -12,7 +12,7 @@ from postroom.kit.database.opening import open_database
 from postroom.kit.database.schema import migrate
 from postroom.kit.errors import PostroomError, StartupError
 from postroom.kit.faults import Faults
-from postroom.kit.keys import Keys
+from postroom.kit.keys import ADVICE, FINGERPRINTS, Keys, missing_file
 from postroom.kit.options import Options
 from postroom.kit.process import Process
 from postroom.kit.telemetry.metrics import Metrics
@@ -71,16 +71,15 @@ async def _prepare(db: Database, options: Options, service: str, clock: Clock) -
 
 async def _load_keys(tx: Transaction, path: Path, service: str) -> Keys:
     """The database remembers every key that it has been opened with, and needs them all."""
-    needed = (await service_state.read(tx, "key_fingerprints") or b"").split()
-    advice = "Put the right file back, or name it with --key-file."
+    needed = (await service_state.read(tx, FINGERPRINTS) or b"").split()
     if needed and not path.exists():
-        raise StartupError(f"The {service} data is encrypted, and {path} is missing. {advice}")
+        raise missing_file(path, service)
     keys = Keys.load(path)
     present = [each.hex().encode() for each in keys.fingerprints]
     if not set(needed) <= set(present):
         raise StartupError(
-            f"The {service} data was encrypted with a key that is not in {path}. {advice}"
+            f"The {service} data was encrypted with a key that is not in {path}. {ADVICE}"
         )
     if present != needed:
-        await service_state.write(tx, "key_fingerprints", b" ".join(present))
+        await service_state.write(tx, FINGERPRINTS, b" ".join(present))
     return keys

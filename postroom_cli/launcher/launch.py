@@ -14,16 +14,22 @@ from typing import TYPE_CHECKING
 from postroom.kit.database.opening import lock_data_folder
 from postroom.kit.options import Options
 from postroom.kit.telemetry.logs import configure_logging
-from postroom_cli.launcher import START_ORDER, banner, exposure, ports
+from postroom_cli.launcher import START_ORDER, banner, exposure, key_file, ports
 
 if TYPE_CHECKING:
     from postroom_cli.launcher.declared import DeclaredResources
+    from postroom_cli.resources.declarations import Declarations
+
+# Its hard limit reads as infinite, yet it may refuse more than this.
+_MOST_FILES_ON_MACOS = 24_576
 
 
 def everything(options: Options, split: bool, supervised: bool) -> None:
     async def run() -> None:
         stop = _stop_requested(supervised)
+        await key_file.prepare(options, START_ORDER)
         async with AsyncExitStack() as stack:
+            resources = _to_apply(declarations, options) if declarations else None
             before_gateway = stack.enter_context(closing(resources)).write if resources else None
             if split:
                 from postroom_cli.launcher.supervisor import supervise
@@ -40,7 +46,7 @@ def everything(options: Options, split: bool, supervised: bool) -> None:
             await _announce_and_wait(banner.for_everything(options, process_ids, changes), stop)
 
     configure_logging()
-    resources = _declared_resources(options)
+    declarations = _check_config(options)
     exposure.check(options)
     ports.check_free(options, START_ORDER)
     with lock_data_folder(options.data_dir, "postroom"):
@@ -52,25 +58,28 @@ def one(options: Options, service: str, supervised: bool) -> None:
 
     async def run() -> None:
         stop = _stop_requested(supervised)
+        await key_file.prepare(options, [service])
         async with host(options, [service], in_process=()):
             await _announce_and_wait(banner.for_one(options, service, has_resources), stop)
 
     configure_logging()
     # A supervisor has checked the file for its children, and applies it.
-    has_resources = not supervised and _declared_resources(options) is not None
+    has_resources = not supervised and _check_config(options) is not None
     exposure.check(options)
     ports.check_free(options, [service])
     _run(run())
 
 
-def _declared_resources(options: Options) -> "DeclaredResources | None":
-    """Check the whole of postroom.toml. A server that declares nothing loads none of this."""
+def _check_config(options: Options) -> "Declarations | None":
+    """The whole of postroom.toml. A server that has no such file loads none of this."""
     if options.config is None:
         return None
     from postroom_cli import configuration
 
-    if (declarations := configuration.check(options.config)) is None:
-        return None
+    return configuration.check(options.config)
+
+
+def _to_apply(declarations: "Declarations", options: Options) -> "DeclaredResources":
     from postroom_cli.launcher.declared import DeclaredResources
 
     return DeclaredResources(declarations, options)
@@ -79,11 +88,16 @@ def _declared_resources(options: Options) -> "DeclaredResources | None":
 def _run(main: Coroutine[None, None, None]) -> None:
     import uvloop
 
-    # Each waiting poll is a socket, and the usual soft limit allows only a thousand.
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    _allow_more_open_files()
     uvloop.run(main)
+
+
+def _allow_more_open_files() -> None:
+    """Each waiting poll or hanging subscriber is a socket, and the usual limit is 256 or 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _MOST_FILES_ON_MACOS if hard == resource.RLIM_INFINITY else hard
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 async def _announce_and_wait(announcement: str, stop: asyncio.Event) -> None:

@@ -1,0 +1,41 @@
+"""Making the key file on first start, and refusing to make another in place of a lost one.
+
+Each database also checks the file against the keys that it has seen. By then a service that started
+earlier could have made a new key, and put it where the lost one belongs.
+"""
+
+from collections.abc import Collection
+
+from postroom.kit import service_state
+from postroom.kit.database.opening import open_database
+from postroom.kit.database.schema import migrate
+from postroom.kit.errors import PostroomError, StartupError
+from postroom.kit.keys import FINGERPRINTS, Keys, missing_file
+from postroom.kit.options import Options
+from postroom.kit.security.principals import load_principals
+
+_WITH_DATA = ("sqs", "delivery", "sns")
+
+
+async def prepare(options: Options, services: Collection[str]) -> None:
+    own = [each for each in _WITH_DATA if each in services]
+    # The gateway and the console need the key only for the token that they show under credentials.
+    if options.key_file.exists() or not (own or load_principals(options.config)):
+        return
+    if options.database:
+        sealed = [each for each in own if await _has_seen_a_key(options, each)]
+    else:
+        sealed = [each for each in _WITH_DATA if (options.data_dir / f"{each}.db").exists()]
+    # The key is made before any data, so one that is starting beside this has made it by now.
+    if sealed and not options.key_file.exists():
+        raise missing_file(options.key_file, sealed[0])
+    Keys.load(options.key_file)
+
+
+async def _has_seen_a_key(options: Options, service: str) -> bool:
+    try:
+        async with open_database(options, service) as db, db.setting_up() as tx:
+            await migrate(tx, "postroom.kit")
+            return bool(await service_state.read(tx, FINGERPRINTS))
+    except PostroomError as error:
+        raise StartupError(f"Cannot read the {service} database: {error}.") from None
