@@ -1,57 +1,76 @@
 """Taking over deliveries from the topic service."""
 
+from typing import NamedTuple
+
 from delivery_service.destinations.registry import Destinations
 from delivery_service.envelopes import TYPES
 from delivery_service.store import deliveries, lanes, notifications
 from delivery_service.store.deliveries import NewRow
-from postroom.api.delivery.v1.service_pb2 import AcceptDeliveriesRequest
+from postroom.api.delivery.v1.notification_pb2 import Notification
+from postroom.api.delivery.v1.service_pb2 import AcceptDeliveriesRequest, FanOut
 from postroom.kit import checks, hand_overs
 from postroom.kit.errors import InvalidField
 from postroom.kit.hand_overs import Place
 from postroom.kit.runtime import Runtime
 
 
+class _Arrival(NamedTuple):
+    position: int
+    notification: Notification
+    # The number and the target index of each recipient.
+    recipients: list[tuple[int, int]]
+
+
 async def accept(
     runtime: Runtime, destinations: Destinations, request: AcceptDeliveriesRequest
 ) -> None:
-    _check(request)
+    hand_overs.check_stream(request.stream)
+    checks.batch_size(request.targets, "targets")
+    arrivals = [_checked(fan_out, len(request.targets)) for fan_out in request.fan_outs]
     async with runtime.db.transaction() as tx:
-        now, rows = runtime.clock.now(), []
-        place = await hand_overs.last_accepted(tx, request.stream)
-        routes = [
-            (
-                await lanes.make_due(tx, target.subscription_arn or target.endpoint, now),
-                target.SerializeToString(),
-                0.0 if destinations.of(target).is_ordered else now,
+        now = runtime.clock.now()
+        arrivals, place = _after(await hand_overs.last_accepted(tx, request.stream), arrivals)
+        names = [target.subscription_arn or target.endpoint for target in request.targets]
+        lane_ids = await lanes.make_due(tx, names, now)
+        targets = [target.SerializeToString() for target in request.targets]
+        due_times = [0.0 if destinations.of(each).is_ordered else now for each in request.targets]
+
+        sealed = [_seal(runtime, arrival) for arrival in arrivals]
+        notification_ids = await notifications.insert(tx, sealed)
+        rows = [
+            NewRow(lane_ids[n], stored_id, position, targets[n], 0, len(payload), due_times[n])
+            for (position, _, recipients), (_, _, payload), stored_id in zip(
+                arrivals, sealed, notification_ids, strict=True
             )
-            for target in request.targets
+            for _, n in recipients
         ]
-        for fan_out in request.fan_outs:
-            position = fan_out.position
-            new = [each for each in fan_out.recipients if (position, each.number) > place]
-            if not new:
-                continue
-            place = Place(position, new[-1].number)
-            notification = fan_out.notification
-            payload = runtime.keys.seal(notification.SerializeToString(), notification.kms_key_id)
-            notification_id = await notifications.insert(
-                tx, notification.message_id, payload, len(new)
-            )
-            for recipient in new:
-                lane_id, target, due_at = routes[recipient.target_index]
-                rows.append(
-                    NewRow(lane_id, notification_id, position, target, 0, len(payload), due_at)
-                )
         await deliveries.insert(tx, rows)
         await hand_overs.accept_up_to(tx, request.stream, place)
         runtime.wake_after_commit(tx, lanes.TABLE, now)
 
 
-def _check(request: AcceptDeliveriesRequest) -> None:
-    hand_overs.check_stream(request.stream)
-    checks.batch_size(request.targets, "targets")
-    for fan_out in request.fan_outs:
-        if fan_out.notification.kind not in TYPES:
-            raise InvalidField("must be a notification or a confirmation", "notification.kind")
-        for recipient in fan_out.recipients:
-            checks.in_range(recipient.target_index, 0, len(request.targets) - 1, "target_index")
+def _checked(fan_out: FanOut, target_count: int) -> _Arrival:
+    notification = fan_out.notification
+    if notification.kind not in TYPES:
+        raise InvalidField("must be a notification or a confirmation", "notification.kind")
+    recipients = [
+        (each.number, checks.in_range(each.target_index, 0, target_count - 1, "target_index"))
+        for each in fan_out.recipients
+    ]
+    return _Arrival(fan_out.position, notification, recipients)
+
+
+def _after(place: Place, arrivals: list[_Arrival]) -> tuple[list[_Arrival], Place]:
+    """Leave out what an earlier hand-over brought. Also gives the place that this one reaches."""
+    fresh = []
+    for position, notification, recipients in arrivals:
+        if new := [each for each in recipients if (position, each[0]) > place]:
+            fresh.append(_Arrival(position, notification, new))
+            place = Place(position, new[-1][0])
+    return fresh, place
+
+
+def _seal(runtime: Runtime, arrival: _Arrival) -> notifications.NewRow:
+    notification = arrival.notification
+    payload = runtime.keys.seal(notification.SerializeToString(), notification.kms_key_id)
+    return notifications.NewRow(notification.message_id, len(arrival.recipients), payload)

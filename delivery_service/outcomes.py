@@ -91,7 +91,7 @@ async def _give_up(
         return False
 
     # A dead letter is a delivery like any other, so it too outlasts an outage of the queue service.
-    lane_id = await lanes.make_due(tx, f"dead letters of {delivery.lane}", now)
+    (lane_id,) = await lanes.make_due(tx, [f"dead letters of {delivery.lane}"], now)
     position = await _next_dead_letter_position(tx, now)
     await deliveries.insert(
         tx, [NewRow(lane_id, row.notification_id, position, row.target, 1, row.size, 0)]

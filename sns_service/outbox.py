@@ -5,8 +5,7 @@ instead would make a publish fail whenever that service is down, and lose the me
 crashed between its own commit and the call.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import count
+from collections.abc import Sequence
 
 from postroom.api.delivery.v1.notification_pb2 import Notification, Target
 from postroom.kit import hand_overs, message_ids
@@ -46,8 +45,9 @@ async def last_position(tx: Transaction, outbox_id: int) -> int:
     return outbox.last_position
 
 
-async def next_positions(tx: Transaction, outbox_id: int, now: float) -> Iterator[int]:
-    return count(hand_overs.next_position(await last_position(tx, outbox_id), now))
+async def next_positions(tx: Transaction, outbox_id: int, count: int, now: float) -> range:
+    first = hand_overs.next_position(await last_position(tx, outbox_id), now)
+    return range(first, first + count)
 
 
 def seal(runtime: Runtime, notification: Notification) -> bytes:
@@ -74,10 +74,10 @@ async def append_for(
     notifications: Sequence[Notification],
 ) -> None:
     """For one subscriber alone, such as a confirmation or a replay."""
-    positions = await next_positions(tx, outbox_id, runtime.clock.now())
+    positions = await next_positions(tx, outbox_id, len(notifications), runtime.clock.now())
     address = target.SerializeToString()
     entries = [
-        Entry(next(positions), each.message_id, address, seal(runtime, each))
-        for each in notifications
+        Entry(position, each.message_id, address, seal(runtime, each))
+        for position, each in zip(positions, notifications, strict=True)
     ]
     await append(tx, runtime, outbox_id, entries)

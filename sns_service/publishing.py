@@ -38,18 +38,21 @@ async def publish(
             now = runtime.clock.now()
             notifications = _accept(batch, topic, call, now)
 
-            positions, entries = await outbox.next_positions(tx, topic.id, now), []
-            for new, notification, position in zip(batch, notifications, positions, strict=False):
-                is_repeat = topic.settings.fifo and await _number(
-                    tx, runtime, topic, notification, position, now
-                )
+            positions = await outbox.next_positions(tx, topic.id, len(batch), now)
+            repeats = (
+                await _number(tx, runtime, topic, notifications, positions, now)
+                if topic.settings.fifo
+                else ()
+            )
+            entries = []
+            for new, notification, position in zip(batch, notifications, positions, strict=True):
                 parent = parent_of(new.trace, call.span)
                 span = spans.start(
                     "publish", topic.name, notification.message_id, parent, SpanKind.PRODUCER
                 )
                 if span.sampled:
                     span.set({"aws.sns.topic.arn": topic.arn})
-                if is_repeat:
+                if position in repeats:
                     span.set({"postroom.duplicate": True})
                     repeat = history.Event(
                         notification.message_id, HistoryEvent.KIND_DUPLICATE, topic.arn
@@ -107,17 +110,22 @@ async def _number(
     tx: Transaction,
     runtime: Runtime,
     topic: Topic,
-    notification: Notification,
-    position: int,
+    notifications: list[Notification],
+    positions: range,
     now: float,
-) -> bool:
-    """Number a FIFO message. True for a duplicate, which takes its original's id and number."""
+) -> set[int]:
+    """Number FIFO messages. Gives the positions of duplicates, which take their originals' ids."""
     per_group = topic.settings.deduplication_scope == DEDUPLICATION_SCOPE_MESSAGE_GROUP
-    digest = deduplication.digest(
-        runtime.keys, notification.deduplication_id, notification.group_id, per_group
-    )
-    candidate = deduplication.Original(notification.message_id, position)
-    original = await deduplication.claim(tx, topic.id, digest, candidate, now)
-    notification.message_id = original.message_id
-    notification.sequence_number = hand_overs.sequence_number(original.position)
-    return original != candidate
+    claims = [
+        deduplication.Claim(
+            deduplication.digest(runtime.keys, each.deduplication_id, each.group_id, per_group),
+            deduplication.Original(each.message_id, position),
+            now,
+        )
+        for each, position in zip(notifications, positions, strict=True)
+    ]
+    originals = await deduplication.claim(tx, topic.id, claims)
+    for notification, original in zip(notifications, originals, strict=True):
+        notification.message_id = original.message_id
+        notification.sequence_number = hand_overs.sequence_number(original.position)
+    return set(positions) - {original.position for original in originals}

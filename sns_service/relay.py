@@ -5,11 +5,13 @@ Only once the delivery service has committed does it let the entries go. A crash
 the hand-over, and the delivery service recognises the repeat by its position.
 """
 
+from typing import Any
+
 import grpc
 from opentelemetry.trace import SpanKind
 
 from postroom.api.delivery.v1.notification_pb2 import Notification, Target
-from postroom.api.delivery.v1.service_pb2 import AcceptDeliveriesRequest, FanOut
+from postroom.api.delivery.v1.service_pb2 import AcceptDeliveriesRequest
 from postroom.api.delivery.v1.service_pb2_grpc import DeliveryServiceStub
 from postroom.kit import history
 from postroom.kit.errors import PostroomError
@@ -91,10 +93,8 @@ class Relay:
                     span.set({"postroom.recipients": len(targets)})
                     span.write(notification.trace)
                 if targets:
-                    recipients = [
-                        FanOut.Recipient(
-                            number=number, target_index=places.setdefault(target, len(places))
-                        )
+                    recipients: list[Any] = [
+                        {"number": number, "target_index": places.setdefault(target, len(places))}
                         for number, target in targets.items()
                     ]
                     request.fan_outs.add(

@@ -56,7 +56,7 @@ async def repeat(
         row = present.get(row_id)
         if row is None or (row.receive_count, row.visible_at) != (count, leases.until):
             return None
-        rows.append(row._replace(receive_count=count - 1))
+        rows.append(msgspec.structs.replace(row, receive_count=count - 1))
     await messages.hide_until(tx, dict.fromkeys(leases.counts, until))
     await backlog.requeue_groups(tx, runtime, queue, {row.group_id for row in rows} - {""})
     await remember(tx, runtime, queue, attempt_id, rows, received_at, until)

@@ -17,7 +17,7 @@ from postroom.kit.telemetry.conventions import queued
 from postroom.kit.telemetry.tracing import Span
 from sqs_service.queue import Queue
 from sqs_service.store import backlogs, groups, messages
-from sqs_service.store.messages import NewRow, Row
+from sqs_service.store.messages import NEVER, NewRow, Row
 
 # Leaves room in a reply for a receipt handle and the like beside each of 1,000 messages.
 MAX_BYTES_AT_ONCE = MAX_RPC_BYTES - 256 * 1024
@@ -60,7 +60,7 @@ def ending(row: Row, kind: HistoryEvent.Kind.ValueType, queue: Queue, detail: st
 
 async def reserve_positions(tx: Transaction, queue: Queue, count: int, now: float) -> range:
     """Positions for the sequence numbers of a FIFO queue's next messages."""
-    backlog = await backlogs.lock(tx, queue.backlog_id)
+    backlog = await backlogs.read_locked(tx, queue.backlog_id)
     first = hand_overs.next_position(backlog.last_position if backlog else 0, now)
     await backlogs.set_last_position(tx, queue.backlog_id, first + count)
     return range(first, first + count)
@@ -81,7 +81,8 @@ async def add(tx: Transaction, runtime: Runtime, queue: Queue, rows: Sequence[Ne
     await backlogs.resize(tx, queue.backlog_id, len(rows))
     turns: dict[str, float] = {}
     for row in rows:
-        turns[row.group_id] = min(row.visible_at, turns.get(row.group_id, row.visible_at))
+        if row.visible_at < turns.get(row.group_id, NEVER):
+            turns[row.group_id] = row.visible_at
     runtime.wake_after_commit(tx, queue.arn, min(turns.values()))
     turns.pop("", None)
     if turns and queue.behaviour.fifo:
@@ -89,6 +90,8 @@ async def add(tx: Transaction, runtime: Runtime, queue: Queue, rows: Sequence[Ne
         await groups.add_if_new(tx, queue.backlog_id, turns)
     elif turns:
         await backlogs.lock(tx, queue.backlog_id)
+        if not queue.has_tenants:
+            await backlogs.note_tenants(tx, queue.backlog_id)
         await groups.bring_turns_forward(tx, queue.backlog_id, turns)
 
 
@@ -133,10 +136,11 @@ async def requeue_groups(
 
 
 async def next_available_at(tx: Transaction, queue: Queue) -> float | None:
-    times = (
-        await messages.first_visible_at(tx, queue.backlog_id, ""),
-        await groups.next_turn_at(tx, queue.backlog_id),
-    )
+    times = []
+    if not queue.behaviour.fifo:
+        times.append(await messages.first_visible_at(tx, queue.backlog_id, ""))
+    if queue.behaviour.fifo or queue.has_tenants:
+        times.append(await groups.next_turn_at(tx, queue.backlog_id))
     return min((each for each in times if each is not None), default=None)
 
 
@@ -152,7 +156,7 @@ def that_fit(rows: list[Row], wanted_bytes: int = MAX_BYTES_AT_ONCE) -> list[Row
 
 async def unseal(tx: Transaction, runtime: Runtime, rows: list[Row]) -> list[tuple[Row, Message]]:
     """Each row's message, leaving out any that another transaction has just deleted."""
-    payloads = await messages.payloads(tx, [row.id for row in rows])
+    payloads = await messages.payloads(tx, rows)
     return [
         (row, Message.FromString(runtime.keys.unseal(payloads[row.id])))
         for row in rows

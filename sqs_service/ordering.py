@@ -19,7 +19,9 @@ _IN_FLIGHT_SAMPLE = 1000
 async def choose(tx: Transaction, queue: Queue, now: float, limit: int) -> list[Row]:
     if queue.behaviour.fifo:
         return await _in_group_order(tx, queue, now, limit)
-    return await _fairly(tx, queue, now, limit)
+    if queue.has_tenants:
+        return await _fairly(tx, queue, now, limit)
+    return await messages.available(tx, queue.backlog_id, "", now, limit)
 
 
 async def _in_group_order(tx: Transaction, queue: Queue, now: float, limit: int) -> list[Row]:
@@ -86,4 +88,4 @@ async def _in_rounds(
     ranked = [(0, row.visible_at, row) for row in loners]
     for group_id, rows in offers.items():
         ranked += [(place, turns[group_id], row) for place, row in enumerate(rows)]
-    return [row for _, _, row in sorted(ranked)[:limit]]
+    return [row for _, _, row in sorted(ranked, key=lambda each: (*each[:2], each[2].id))[:limit]]

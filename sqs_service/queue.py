@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from postroom.api.sqs.v1.queue_pb2 import QueueSettings
 from postroom.kit.arns import Arn
@@ -41,12 +42,14 @@ def behaviour_of(stored: bytes) -> Behaviour:
     )
 
 
-class Queue(NamedTuple):
+class Queue(Struct, frozen=True):
     identity: Arn
     arn: str
     behaviour: Behaviour
     backlog_id: int
     size: int
+    # Whether this standard queue has ever held a message with a group.
+    has_tenants: int
     tags: str
     created_at: float
     updated_at: float

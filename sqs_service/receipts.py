@@ -1,7 +1,8 @@
 """Receipt handles. Each names one receive of one message, and only its own queue accepts it."""
 
 import struct
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from postroom.kit.errors import InvalidReceipt, MissingField
 from postroom.kit.keys import Keys
@@ -10,7 +11,7 @@ from sqs_service.queue import Queue
 _LAYOUT = struct.Struct("!qid")
 
 
-class Receipt(NamedTuple):
+class Receipt(Struct):
     row_id: int
     receive_count: int
     received_at: float
@@ -33,4 +34,4 @@ class Receipts:
         content = self._keys.read_token(handle, self._purpose)
         if content is None:
             raise InvalidReceipt("was not issued by this queue", "receipt_handle")
-        return Receipt._make(_LAYOUT.unpack(content))
+        return Receipt(*_LAYOUT.unpack(content))

@@ -180,7 +180,7 @@ async def _fill_in(
     rows: list[Row],
     received_at: float,
 ) -> None:
-    payloads = await messages.payloads(tx, [row.id for row in rows])
+    payloads = await messages.payloads(tx, rows)
     receipts = Receipts(runtime.keys, queue)
     for row in rows:
         count = row.receive_count + 1

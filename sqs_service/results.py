@@ -1,13 +1,12 @@
 """The entries of a batch, and turning the fate of each into its result."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from postroom.api.sqs.v1.message_pb2 import (
     DeleteEntry,
-    EntryResult,
     Message,
     SendEntry,
-    SendResult,
     VisibilityEntry,
 )
 from postroom.kit import checks
@@ -17,30 +16,30 @@ from postroom.kit.errors import InvalidField, PostroomError
 _MAX_ID_LENGTH = 128
 
 
-def check_entries(
+def checked_ids(
     entries: Sequence[SendEntry | DeleteEntry | VisibilityEntry], field: str = "entries"
-) -> None:
+) -> list[str]:
     checks.batch_size(entries, field)
-    for entry in entries:
-        if len(entry.id) > _MAX_ID_LENGTH:
-            raise InvalidField(f"must have ids of up to {_MAX_ID_LENGTH} characters", field)
+    ids = [entry.id for entry in entries]
+    if max(map(len, ids)) > _MAX_ID_LENGTH:
+        raise InvalidField(f"must have ids of up to {_MAX_ID_LENGTH} characters", field)
+    return ids
 
 
-def send_results(
-    entry_ids: Iterable[str], fates: Iterable[Message | PostroomError]
-) -> list[SendResult]:
+# Results are plain dictionaries, from which protobuf builds a reply in half the time.
+
+
+def send_results(entry_ids: Iterable[str], fates: Iterable[Message | PostroomError]) -> list[Any]:
     return [
-        SendResult(id=entry_id, error=fate.to_entry())
+        {"id": entry_id, "error": fate.to_entry()}
         if isinstance(fate, PostroomError)
-        else SendResult(id=entry_id, message_id=fate.id, sequence_number=fate.sequence_number)
+        else {"id": entry_id, "message_id": fate.id, "sequence_number": fate.sequence_number}
         for entry_id, fate in zip(entry_ids, fates, strict=True)
     ]
 
 
-def entry_results(
-    entries: Iterable[DeleteEntry | VisibilityEntry], refusals: Iterable[PostroomError | None]
-) -> list[EntryResult]:
+def entry_results(entry_ids: Iterable[str], refusals: Iterable[PostroomError | None]) -> list[Any]:
     return [
-        EntryResult(id=entry.id, error=refusal.to_entry()) if refusal else EntryResult(id=entry.id)
-        for entry, refusal in zip(entries, refusals, strict=True)
+        {"id": entry_id, "error": refusal.to_entry()} if refusal else {"id": entry_id}
+        for entry_id, refusal in zip(entry_ids, refusals, strict=True)
     ]

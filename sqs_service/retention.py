@@ -64,7 +64,7 @@ async def sweep(runtime: Runtime, backlog_id: int) -> None:
     """The scheduler's work for one backlog."""
     with MessageSpans(runtime.tracer, SQS) as spans:
         async with runtime.db.transaction() as tx:
-            state = await backlogs.lock(tx, backlog_id)
+            state = await backlogs.read_locked(tx, backlog_id)
             if state is None:
                 return
             if state.discarded_at is not None:

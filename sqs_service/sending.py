@@ -5,8 +5,8 @@ import logging
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple
 
+from msgspec import Struct, structs
 from opentelemetry.trace import SpanKind
 
 from postroom.api.admin.v1.service_pb2 import HistoryEvent
@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 _MAX_HAND_OVER_BYTES = 3 * 1024 * 1024
 
 
-class _Accepted(NamedTuple):
+class _Accepted(Struct):
     message: Message
     delay: float
     span: Span
@@ -147,13 +147,13 @@ async def _store(
     count = len(accepted)
     if runtime.faults.on:
         accepted = [
-            each._replace(delay=delay)
+            structs.replace(each, delay=delay)
             for each in accepted
             for delay in runtime.faults.arrivals(queue.arn, each.delay, each.span)
         ]
     rows = [
-        backlog.new_row(runtime, queue, message, span, now, delay, origin_id)
-        for message, delay, span, _, origin_id in accepted
+        backlog.new_row(runtime, queue, each.message, each.span, now, each.delay, each.origin_id)
+        for each in accepted
     ]
     await backlog.add(tx, runtime, queue, rows)
     return count
@@ -165,18 +165,22 @@ async def _without_duplicates(
     """Number FIFO messages. A duplicate takes its original's id and number, and is left out."""
     per_group = queue.settings.deduplication_scope == DEDUPLICATION_SCOPE_MESSAGE_GROUP
     positions = await backlog.reserve_positions(tx, queue, len(accepted), now)
+    claims = [
+        deduplication.Claim(
+            deduplication.digest(
+                runtime.keys, each.message.deduplication_id, each.message.group_id, per_group
+            ),
+            deduplication.Original(each.message.id, position),
+            each.produced_at,
+        )
+        for each, position in zip(accepted, positions, strict=True)
+    ]
+    originals = await deduplication.claim(tx, queue.backlog_id, claims)
     fresh, repeats = [], []
-    for each, position in zip(accepted, positions, strict=True):
+    for each, claim, original in zip(accepted, claims, originals, strict=True):
         message = each.message
-        digest = deduplication.digest(
-            runtime.keys, message.deduplication_id, message.group_id, per_group
-        )
-        candidate = deduplication.Original(message.id, position)
-        original = await deduplication.claim(
-            tx, queue.backlog_id, digest, candidate, each.produced_at
-        )
         message.sequence_number = hand_overs.sequence_number(original.position)
-        if original == candidate:
+        if original == claim.candidate:
             fresh.append(each)
         else:
             message.id = original.message_id

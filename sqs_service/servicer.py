@@ -18,7 +18,7 @@ from postroom.kit.telemetry import meter
 from postroom.kit.telemetry.metrics import OTHERS
 from sqs_service import access, peeking, queues, receiving, redrive, sending, survey, visibility
 from sqs_service.queue import Queue
-from sqs_service.results import check_entries, entry_results, send_results
+from sqs_service.results import checked_ids, entry_results, send_results
 from sqs_service.store import moves
 from sqs_service.store import queues as queue_store
 from sqs_service.streaming import ReceiveStream
@@ -58,9 +58,10 @@ class QueueServicer:
             )
 
     async def _send(self, call: Call, queue: str, entries: Sequence[SendEntry]) -> list[SendResult]:
-        check_entries(entries)
+        entries = list(entries)
+        ids = checked_ids(entries)
         fates = await sending.send(self._runtime, call, queue, [entry.message for entry in entries])
-        return send_results([entry.id for entry in entries], fates)
+        return send_results(ids, fates)
 
     async def accept_hand_over(
         self, request: api.AcceptHandOverRequest, call: Call
@@ -111,10 +112,10 @@ class QueueServicer:
         self, request: api.DeleteMessageBatchRequest, call: Call
     ) -> api.DeleteMessageBatchResponse:
         entries = list(request.entries)
-        check_entries(entries)
+        ids = checked_ids(entries)
         handles = [entry.receipt_handle for entry in entries]
         refusals = await visibility.delete(self._runtime, call, request.queue, handles)
-        return api.DeleteMessageBatchResponse(results=entry_results(entries, refusals))
+        return api.DeleteMessageBatchResponse(results=entry_results(ids, refusals))
 
     async def change_visibility(
         self, request: api.ChangeVisibilityRequest, call: Call
@@ -129,9 +130,9 @@ class QueueServicer:
     async def change_visibility_batch(
         self, request: api.ChangeVisibilityBatchRequest, call: Call
     ) -> api.ChangeVisibilityBatchResponse:
-        check_entries(request.entries)
+        ids = checked_ids(request.entries)
         refusals = await visibility.change(self._runtime, call, request.queue, request.entries)
-        return api.ChangeVisibilityBatchResponse(results=entry_results(request.entries, refusals))
+        return api.ChangeVisibilityBatchResponse(results=entry_results(ids, refusals))
 
     # Queues
 

@@ -16,7 +16,7 @@ from postroom.kit.runtime import Runtime
 from sqs_service import access, backlog, receiving, visibility
 from sqs_service.outstanding import Outstanding
 from sqs_service.queue_settings import MAX_VISIBILITY_TIMEOUT, MAX_WAIT
-from sqs_service.results import check_entries, entry_results
+from sqs_service.results import checked_ids, entry_results
 
 _MAX_OUTSTANDING = 10_000
 
@@ -86,23 +86,21 @@ class ReceiveStream:
 
     async def _settle(self, request: StreamReceiveRequest) -> StreamReceiveResponse:
         runtime, call, queue = self._runtime, self._call, self._window.queue
-        deletes, changes = request.deletes, request.visibility_changes
-        response = StreamReceiveResponse()
+        deletes, changes = list(request.deletes), list(request.visibility_changes)
+        deleted, changed = [], []
         if (deletes or changes) and not queue:
             raise MissingField("must be set before a message is acknowledged", "window")
-        for entries, field in ((deletes, "deletes"), (changes, "visibility_changes")):
-            if entries:
-                check_entries(entries, field)
+        delete_ids = checked_ids(deletes, "deletes") if deletes else []
+        change_ids = checked_ids(changes, "visibility_changes") if changes else []
         if deletes:
             handles = [entry.receipt_handle for entry in deletes]
-            response.delete_results.extend(
-                entry_results(deletes, await visibility.delete(runtime, call, queue, handles))
-            )
+            refusals = await visibility.delete(runtime, call, queue, handles)
+            deleted = entry_results(delete_ids, refusals)
             for handle in handles:
                 self._outstanding.remove(handle)
         if changes:
             refusals = await visibility.change(runtime, call, queue, changes)
-            response.visibility_results.extend(entry_results(changes, refusals))
+            changed = entry_results(change_ids, refusals)
             for entry, refusal in zip(changes, refusals, strict=True):
                 if not refusal:
                     self._outstanding.change_timeout(
@@ -110,7 +108,7 @@ class ReceiveStream:
                         runtime.clock.now(),
                         to_seconds(entry.visibility_timeout),
                     )
-        return response
+        return StreamReceiveResponse(delete_results=deleted, visibility_results=changed)
 
     async def _push(self) -> None:
         wakeups = self._runtime.wakeups

@@ -1,7 +1,10 @@
 """The deliveries table."""
 
 from collections.abc import Sequence
+from itertools import starmap
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from postroom.kit.database import Transaction
 
@@ -16,7 +19,7 @@ class NewRow(NamedTuple):
     due_at: float
 
 
-class Row(NamedTuple):
+class Row(Struct, frozen=True):
     id: int
     notification_id: int
     position: int
@@ -36,8 +39,8 @@ class Pending(NamedTuple):
 _INSERT = (
     f"INSERT INTO deliveries ({', '.join(NewRow._fields)}) VALUES ($1, $2, $3, $4, $5, $6, $7)"
 )
-_DUE = f"""SELECT {", ".join(Row._fields)} FROM deliveries WHERE lane_id = $1 AND due_at <= $2
-    ORDER BY due_at, id LIMIT $3"""
+_DUE = f"""SELECT {", ".join(Row.__struct_fields__)} FROM deliveries
+    WHERE lane_id = $1 AND due_at <= $2 ORDER BY due_at, id LIMIT $3"""
 
 
 async def insert(tx: Transaction, rows: Sequence[NewRow]) -> None:
@@ -45,7 +48,7 @@ async def insert(tx: Transaction, rows: Sequence[NewRow]) -> None:
 
 
 async def due(tx: Transaction, lane_id: int, now: float, limit: int) -> list[Row]:
-    return list(map(Row._make, await tx.fetch(_DUE, lane_id, now, limit)))
+    return list(starmap(Row, await tx.fetch(_DUE, lane_id, now, limit)))
 
 
 async def of_message(tx: Transaction, message_id: str, limit: int) -> list[Pending]:

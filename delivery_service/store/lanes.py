@@ -1,5 +1,6 @@
 """The lanes table, which is the dispatcher's schedule."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from postroom.kit.database import Transaction
@@ -13,15 +14,14 @@ class Lane(NamedTuple):
     held_until: float
 
 
-async def make_due(tx: Transaction, name: str, now: float) -> int:
-    """Open a lane if need be, and have it worked on as soon as it is not held."""
-    lane_id: int = await tx.fetch_value(
+async def make_due(tx: Transaction, names: Iterable[str], now: float) -> list[int]:
+    """Open lanes if need be, and have each worked on as soon as it is not held."""
+    rows = await tx.fetch_many(
         "INSERT INTO lanes (name, due_at) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE"
         " SET due_at = GREATEST(lanes.held_until, LEAST(lanes.due_at, $2)) RETURNING id",
-        name,
-        now,
+        [(name, now) for name in names],
     )
-    return lane_id
+    return [lane_id for (lane_id,) in rows]
 
 
 async def lock(tx: Transaction, lane_id: int) -> Lane | None:

@@ -1,16 +1,23 @@
 """The notifications table."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from postroom.kit.database import Transaction
 
 
-async def insert(tx: Transaction, message_id: str, payload: bytes, deliveries: int) -> int:
-    notification_id: int = await tx.fetch_value(
+class NewRow(NamedTuple):
+    message_id: str
+    pending: int
+    payload: bytes
+
+
+async def insert(tx: Transaction, rows: Sequence[NewRow]) -> list[int]:
+    inserted = await tx.fetch_many(
         "INSERT INTO notifications (message_id, pending, payload) VALUES ($1, $2, $3) RETURNING id",
-        message_id,
-        deliveries,
-        payload,
+        rows,
     )
-    return notification_id
+    return [notification_id for (notification_id,) in inserted]
 
 
 async def payloads(tx: Transaction, ids: list[int]) -> dict[int, bytes]:

@@ -4,6 +4,7 @@ The owner's row must be locked, so that two sends cannot both find an id to be n
 """
 
 import hashlib
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from postroom.kit.clock import MINUTE
@@ -19,6 +20,13 @@ class Original(NamedTuple):
     position: int
 
 
+class Claim(NamedTuple):
+    digest: bytes
+    candidate: Original
+    # From which the window is measured.
+    time: float
+
+
 def content_based_id(body: str) -> str:
     return hashlib.sha256(body.encode()).hexdigest()
 
@@ -28,23 +36,26 @@ def digest(keys: Keys, deduplication_id: str, group_id: str, per_group: bool) ->
     return keys.mac(f"{group_id if per_group else ''} {deduplication_id}".encode())
 
 
-async def claim(
-    tx: Transaction, owner_id: int, digest: bytes, candidate: Original, now: float
-) -> Original:
-    """The message that holds this id: `candidate`, unless another took it within the window."""
-    claimed = await tx.fetch(
+async def claim(tx: Transaction, owner_id: int, claims: Sequence[Claim]) -> list[Original]:
+    """For each id, the message that holds it: its candidate, unless another came in the window."""
+    granted = await tx.fetch_many(
         "INSERT INTO deduplication VALUES ($1, $2, $3, $4, $5)"
         " ON CONFLICT (owner_id, digest) DO UPDATE"
         " SET expires_at = $3, message_id = $4, position = $5"
-        " WHERE deduplication.expires_at <= $6 RETURNING 1",
-        owner_id,
-        digest,
-        now + WINDOW,
-        *candidate,
-        now,
+        " WHERE deduplication.expires_at <= $6 RETURNING position",
+        [
+            (owner_id, each.digest, each.time + WINDOW, *each.candidate, each.time)
+            for each in claims
+        ],
     )
-    if claimed:
-        return candidate
+    positions = {position for (position,) in granted}
+    return [
+        candidate if candidate.position in positions else await _holder(tx, owner_id, digest)
+        for digest, candidate, _ in claims
+    ]
+
+
+async def _holder(tx: Transaction, owner_id: int, digest: bytes) -> Original:
     rows = await tx.fetch(
         "SELECT message_id, position FROM deduplication WHERE owner_id = $1 AND digest = $2",
         owner_id,

@@ -5,13 +5,18 @@ from collections.abc import Mapping
 
 from postroom.api.common.v1.attributes_pb2 import AttributeValue
 
+# A copy is quicker to make than a new one, which OpenSSL looks up by name.
+_EMPTY = hashlib.md5(usedforsecurity=False)
+
 
 def of_body(body: str) -> str:
-    return hashlib.md5(body.encode(), usedforsecurity=False).hexdigest()
+    digest = _EMPTY.copy()
+    digest.update(body.encode())
+    return digest.hexdigest()
 
 
 def of_attributes(attributes: Mapping[str, AttributeValue]) -> str:
-    digest = hashlib.md5(usedforsecurity=False)
+    digest = _EMPTY.copy()
     for name in sorted(attributes):
         value = attributes[name]
         kind, content = (b"\2", value.binary) if value.binary else (b"\1", value.text.encode())

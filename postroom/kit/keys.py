@@ -38,7 +38,7 @@ class Keys:
         # Safe to store. They let a database tell that a secret which it needs is missing.
         self.fingerprints = list(self._secrets)
         # From the first secret, so that a rotation spoils no receipt or confirmation link.
-        self._mac_key = _derive(secrets[0], b"mac")
+        self._keyed = hashlib.blake2s(key=_derive(secrets[0], b"mac"), digest_size=_MAC_BYTES)
         self._key_id = lru_cache(maxsize=256)(self._make_key_id)
         self._cipher = lru_cache(maxsize=256)(self._make_cipher)
 
@@ -75,7 +75,9 @@ class Keys:
         return cipher.decrypt(sealed[_KEY_ID_BYTES:start], sealed[start:], None)
 
     def mac(self, data: bytes) -> bytes:
-        return hashlib.blake2s(data, key=self._mac_key, digest_size=_MAC_BYTES).digest()
+        mac = self._keyed.copy()
+        mac.update(data)
+        return mac.digest()
 
     def issue_token(self, content: bytes, purpose: bytes) -> str:
         """Text that carries `content` and cannot be forged, or used for another purpose."""

@@ -92,6 +92,6 @@ async def _publish(
         **details,
     }
     notification.body = msgspec.json.encode(event).decode()
-    position = next(await outbox.next_positions(tx, topic.id, now))
+    (position,) = await outbox.next_positions(tx, topic.id, 1, now)
     entry = Entry(position, notification.message_id, None, outbox.seal(runtime, notification))
     await outbox.append(tx, runtime, topic.id, [entry])

@@ -22,6 +22,7 @@ CREATE TABLE backlogs (
     id            BIGSERIAL PRIMARY KEY,
     queue_arn     TEXT NOT NULL,
     size          BIGINT NOT NULL DEFAULT 0,
+    has_tenants   BIGINT NOT NULL DEFAULT 0,  -- 1 once a standard queue has had a message group
     last_position BIGINT NOT NULL DEFAULT 0,  -- behind FIFO sequence numbers
     discarded_at  DOUBLE PRECISION,
     due_at        DOUBLE PRECISION NOT NULL   -- nothing in it expires before this

@@ -20,7 +20,11 @@ async def create(tx: Transaction, queue_arn: str, due_at: float) -> int:
     return backlog_id
 
 
-async def lock(tx: Transaction, backlog_id: int) -> Backlog | None:
+async def lock(tx: Transaction, backlog_id: int) -> None:
+    await tx.lock(TABLE, "id", backlog_id)
+
+
+async def read_locked(tx: Transaction, backlog_id: int) -> Backlog | None:
     row = await tx.fetch_one(
         "SELECT queue_arn, last_position, discarded_at FROM backlogs WHERE id = $1 FOR UPDATE",
         backlog_id,
@@ -38,6 +42,10 @@ async def lock_sources_of(tx: Transaction, dead_letter_arn: str) -> None:
 
 async def resize(tx: Transaction, backlog_id: int, by: int) -> None:
     await tx.execute_last("UPDATE backlogs SET size = size + $2 WHERE id = $1", backlog_id, by)
+
+
+async def note_tenants(tx: Transaction, backlog_id: int) -> None:
+    await tx.execute("UPDATE backlogs SET has_tenants = 1 WHERE id = $1", backlog_id)
 
 
 async def set_last_position(tx: Transaction, backlog_id: int, position: int) -> None:

@@ -1,13 +1,16 @@
 """The messages table."""
 
 from collections.abc import Sequence
+from itertools import starmap
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from postroom.kit.database import Transaction
 
 
-class Row(NamedTuple):
-    """A message without its payload, which is read only once the message has been chosen."""
+class Row(Struct, frozen=True):
+    """A message. A large payload is left out, and read only once the message has been chosen."""
 
     id: int
     group_id: str
@@ -20,6 +23,7 @@ class Row(NamedTuple):
     traced_at: float | None
     origin_id: str | None
     size: int
+    small_payload: bytes | None
 
     @property
     def lineage(self) -> str:
@@ -41,7 +45,8 @@ class NewRow(NamedTuple):
     payload: bytes
 
 
-_SELECT = f"SELECT {', '.join(Row._fields[:-1])}, length(payload) FROM messages"
+_SELECT = f"""SELECT {", ".join(Row.__struct_fields__[:-2])}, length(payload),
+    CASE WHEN length(payload) <= 2000 THEN payload END FROM messages"""
 _INSERT = (
     f"INSERT INTO messages ({', '.join(NewRow._fields)})"
     " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)"
@@ -74,32 +79,35 @@ async def available(
     tx: Transaction, backlog_id: int, group_id: str, now: float, limit: int
 ) -> list[Row]:
     """Claim a group's available messages, those that have been so for longest first."""
-    return list(map(Row._make, await tx.fetch(_AVAILABLE, backlog_id, group_id, now, limit)))
+    return list(starmap(Row, await tx.fetch(_AVAILABLE, backlog_id, group_id, now, limit)))
 
 
 async def head_of_group(tx: Transaction, backlog_id: int, group_id: str, limit: int) -> list[Row]:
     """A group's first messages in the order they were sent, whatever their state."""
-    return list(map(Row._make, await tx.fetch(_HEAD_OF_GROUP, backlog_id, group_id, limit)))
+    return list(starmap(Row, await tx.fetch(_HEAD_OF_GROUP, backlog_id, group_id, limit)))
 
 
 async def oldest(
     tx: Transaction, backlog_id: int, limit: int, sent_by: float = NEVER, visible_by: float = NEVER
 ) -> list[Row]:
     """Claim the oldest messages."""
-    return list(map(Row._make, await tx.fetch(_OLDEST, backlog_id, sent_by, visible_by, limit)))
+    return list(starmap(Row, await tx.fetch(_OLDEST, backlog_id, sent_by, visible_by, limit)))
 
 
 async def peek(tx: Transaction, backlog_id: int, sent_after: float, limit: int) -> list[Row]:
-    return list(map(Row._make, await tx.fetch(_PEEK, backlog_id, sent_after, limit)))
+    return list(starmap(Row, await tx.fetch(_PEEK, backlog_id, sent_after, limit)))
 
 
 async def lock(tx: Transaction, backlog_id: int, ids: list[int]) -> dict[int, Row]:
-    return {row[0]: Row._make(row) for row in await tx.fetch(_LOCK, backlog_id, ids)}
+    return {row[0]: Row(*row) for row in await tx.fetch(_LOCK, backlog_id, ids)}
 
 
-async def payloads(tx: Transaction, ids: list[int]) -> dict[int, bytes]:
-    rows = await tx.fetch("SELECT id, payload FROM messages WHERE id = ANY($1)", ids)
-    return dict(rows)
+async def payloads(tx: Transaction, rows: list[Row]) -> dict[int, bytes]:
+    by_id = {row.id: row.small_payload for row in rows if row.small_payload}
+    if len(by_id) < len(rows):
+        large = [row.id for row in rows if not row.small_payload]
+        by_id.update(await tx.fetch("SELECT id, payload FROM messages WHERE id = ANY($1)", large))
+    return by_id
 
 
 async def lease(tx: Transaction, ids: list[int], now: float, until: float) -> None:

@@ -7,13 +7,15 @@ from sqs_service.queue import Queue, behaviour_of
 
 # Sorts after every character that a name can hold.
 _LAST = "\x7f"
+_QUEUES = """settings, backlog_id, size, has_tenants, tags, created_at, updated_at
+    FROM queues JOIN backlogs ON backlogs.id = backlog_id"""
+_FIND = f"SELECT {_QUEUES} WHERE arn = $1"
 
 
 async def find(tx: Transaction, identity: Arn) -> Queue | None:
     arn = str(identity)
     rows = await tx.fetch(
-        "SELECT settings, backlog_id, size, tags, created_at, updated_at"
-        " FROM queues JOIN backlogs ON backlogs.id = backlog_id WHERE arn = $1",
+        _FIND,
         arn,
     )
     if not rows:
@@ -23,7 +25,7 @@ async def find(tx: Transaction, identity: Arn) -> Queue | None:
 
 
 async def lock(tx: Transaction, identity: Arn) -> None:
-    await tx.fetch("SELECT 1 FROM queues WHERE arn = $1 FOR UPDATE", str(identity))
+    await tx.lock("queues", "arn", str(identity))
 
 
 async def insert(
@@ -77,9 +79,7 @@ async def arns_starting_with(tx: Transaction, prefix: str, after: str, limit: in
 
 async def starting_with(tx: Transaction, prefix: str, after: str, limit: int) -> list[Queue]:
     rows = await tx.fetch(
-        "SELECT arn, settings, backlog_id, size, tags, created_at, updated_at"
-        " FROM queues JOIN backlogs ON backlogs.id = backlog_id"
-        " WHERE arn > $1 AND arn < $2 ORDER BY arn LIMIT $3",
+        f"SELECT arn, {_QUEUES} WHERE arn > $1 AND arn < $2 ORDER BY arn LIMIT $3",
         max(prefix, after),
         prefix + _LAST,
         limit,

@@ -20,7 +20,15 @@ class Transaction(ABC):
     async def execute(self, sql: str, *args: object) -> object: ...
 
     @abstractmethod
-    async def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None: ...
+    async def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> object: ...
+
+    @abstractmethod
+    async def fetch_many(self, sql: str, rows: Iterable[Sequence[object]]) -> list[Row]:
+        """Like `execute_many`, and gives all that the statements returned, in their order."""
+
+    @abstractmethod
+    async def lock(self, table: str, column: str, key: str | int) -> None:
+        """Keep other transactions from changing or locking a row until this one ends."""
 
     @abstractmethod
     def after_commit(self, callback: Callable[[], object]) -> None:

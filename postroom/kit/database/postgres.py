@@ -68,6 +68,8 @@ class PostgresDatabase(Database):
                 # are always stale, the planner would keep a scan chosen while a table was empty.
                 "enable_seqscan": "off",
                 "enable_bitmapscan": "off",
+                # That leaves little to choose, and planning would cost more than running.
+                "plan_cache_mode": "force_generic_plan",
                 "jit": "off",
             },
         }
@@ -146,6 +148,7 @@ class PostgresDatabase(Database):
 class _Block(Transaction):
     def __init__(self, connection: Any) -> None:
         self._connection = connection
+        self._locked: set[tuple[str, str | int]] = set()
         self.last: list[str] = []
         self.callbacks: list[Callable[[], object]] = []
 
@@ -158,6 +161,15 @@ class _Block(Transaction):
 
     async def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         await self._connection.executemany(sql, rows)
+
+    async def fetch_many(self, sql: str, rows: Iterable[Sequence[object]]) -> list[Row]:
+        returned: list[Row] = await self._connection.fetchmany(sql, rows)
+        return returned
+
+    async def lock(self, table: str, column: str, key: str | int) -> None:
+        if (table, key) not in self._locked:
+            await self.execute(f"SELECT 1 FROM {table} WHERE {column} = $1 FOR UPDATE", key)
+            self._locked.add((table, key))
 
     async def execute_last(self, sql: str, *numbers: int) -> None:
         # Several statements can share a round trip only if they have no parameters.

@@ -169,15 +169,19 @@ class _Block(Transaction):
         except apsw.Error as error:
             raise self._db._statement_failed(error) from error
 
-    execute = execute_last = fetch
-
-    async def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+    async def fetch_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> list[Row]:
         if self.failure:
             raise self.failure
         try:
-            self._db._cursor.executemany(for_sqlite(sql)[0], rows)
+            return self._db._cursor.executemany(for_sqlite(sql)[0], rows).fetchall()
         except apsw.Error as error:
             raise self._db._statement_failed(error) from error
+
+    execute = execute_last = fetch
+    execute_many = fetch_many
+
+    async def lock(self, table: str, column: str, key: str | int) -> None:
+        """Blocks run one at a time, so each has every row to itself."""
 
     def after_commit(self, callback: Callable[[], object]) -> None:
         self.callbacks.append(callback)

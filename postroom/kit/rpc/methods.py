@@ -6,11 +6,12 @@ from collections.abc import AsyncGenerator, AsyncIterable, Iterable
 from contextlib import aclosing
 from functools import partial
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
+from msgspec import Struct
 from opentelemetry.trace import SpanKind
 
 from postroom.kit.errors import Internal, InvalidField, PostroomError
@@ -30,7 +31,7 @@ MAX_RPC_BYTES = 4 * 1024 * 1024
 WATCHING = "postroom-watching"
 
 
-class Call(NamedTuple):
+class Call(Struct, frozen=True):
     """All that a servicer learns about a call, apart from its request."""
 
     caller: Caller
