@@ -5,7 +5,6 @@ The server's CPU time is that of the whole run, set-up included, for each messag
 
 import asyncio
 import ssl
-import statistics
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
@@ -14,7 +13,7 @@ from functools import partial
 
 import uvloop
 import variants
-from measuring import cpu_seconds, flags, show, with_database
+from measuring import cpu_seconds, flags, medians, show, with_database
 from webhook import webhook
 
 from postroom.api.sqs.v1 import service_pb2 as sqs
@@ -121,15 +120,12 @@ class Case:
 
 async def compare(title: str, *cases: Case) -> None:
     turns = [[await case.run() for case in cases] for _ in range(cases[0].plan.runs)]
-    medians = [
-        [statistics.median(column) for column in zip(*runs, strict=True)]
-        for runs in zip(*turns, strict=True)
-    ]
+    figures = list(map(medians, zip(*turns, strict=True)))
     show(
         [title, "a second", "of the first", "server's CPU, µs"],
         (
-            [case.name, rate, f"{rate / medians[0][0]:.0%}", cpu]
-            for case, (rate, cpu) in zip(cases, medians, strict=True)
+            [case.name, rate, f"{rate / figures[0][0]:.0%}", cpu]
+            for case, (rate, cpu) in zip(cases, figures, strict=True)
         ),
     )
 

@@ -79,8 +79,12 @@ async def for_each(count: int, work: Callable[[int], Awaitable[object]]) -> None
 async def in_turns(runs: int, cases: Iterable[Callable[[], Awaitable[float]]]) -> list[float]:
     """Each case's median. They take turns, so whatever else the machine does slows all alike."""
     cases = list(cases)
-    turns = [[await case() for case in cases] for _ in range(runs)]
-    return [statistics.median(figures) for figures in zip(*turns, strict=True)]
+    return medians([[await case() for case in cases] for _ in range(runs)])
+
+
+def medians(rows: Iterable[Iterable[float]]) -> list[float]:
+    """Of each column."""
+    return [statistics.median(column) for column in zip(*rows, strict=True)]
 
 
 def show(headings: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:

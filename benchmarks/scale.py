@@ -4,14 +4,13 @@ Each pair of servers is filled, restarted, and then put to work in turns.
 """
 
 import random
-import statistics
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, ExitStack, aclosing
 from functools import partial
 
 import uvloop
-from measuring import SMALL, flags, for_each, in_turns, megabytes, show_pair, with_database
+from measuring import SMALL, flags, for_each, in_turns, medians, megabytes, show_pair, with_database
 
 from postroom_cli.bench.drivers.interface import Driver
 from postroom_cli.bench.plan import Plan, Workload
@@ -70,7 +69,7 @@ async def compare(
             trials.append(trial)
 
     starts = [[start_up_time(site) for site, _ in cases] for _ in range(plan.runs)]
-    rows = {"start-up, s": [statistics.median(each) for each in zip(*starts, strict=True)]}
+    rows = {"start-up, s": medians(starts)}
     async with AsyncExitStack() as stack:
         servers = [stack.enter_context(site.server()) for site, _ in cases]
         rows["memory at start, MB"] = [megabytes(each.process.pid) for each in servers]

@@ -9,7 +9,6 @@ import asyncio
 import os
 import shlex
 import signal
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -18,7 +17,7 @@ from contextlib import aclosing, suppress
 from pathlib import Path
 
 import uvloop
-from measuring import flags, megabytes, show
+from measuring import flags, medians, megabytes, show
 
 from postroom_cli.bench.drivers.aws import JsonDriver
 from postroom_cli.bench.drivers.http import Connection
@@ -73,15 +72,12 @@ async def measure(others: dict[str, list[str]], port: int, runs: int) -> None:
             for name, (command, folder) in cases.items():
                 free = port or free_block("127.0.0.1")
                 figures[name].append(await start(command, free, Path(parent, folder)))
-    medians = {
-        name: [statistics.median(column) for column in zip(*each, strict=True)]
-        for name, each in figures.items()
-    }
+    typical = {name: medians(each) for name, each in figures.items()}
     show(
         ["", "ready, s", "memory, MB", *(f"time / {name}'s" for name in others)],
         (
-            [name, seconds, memory, *(seconds / medians[other][0] for other in others)]
-            for name, (seconds, memory) in medians.items()
+            [name, seconds, memory, *(seconds / typical[other][0] for other in others)]
+            for name, (seconds, memory) in typical.items()
         ),
     )
 
