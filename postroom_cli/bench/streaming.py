@@ -27,7 +27,7 @@ async def stream(trial: Trial) -> float:
             await progress.wait_for(lambda: ledger.sent - deleted <= at_most)
 
     async def batches() -> AsyncIterator[StreamSendRequest]:
-        while time.perf_counter() - began < trial.plan.seconds:
+        for _ in trial.turns():
             request = StreamSendRequest(queue=name)
             for body in ledger.write(batch):
                 request.entries.add().message.body = body

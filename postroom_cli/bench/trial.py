@@ -3,7 +3,7 @@
 import asyncio
 import time
 import uuid
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, aclosing
 from typing import TypeVar
 
@@ -104,12 +104,19 @@ class Trial:
         new_client, count = (self.grpc_client, 2) if has_grpc else (self.client, self.plan.clients)
         await together(fill(new_client()) for _ in range(count))
 
+    def turns(self) -> Iterator[None]:
+        """One turn, and then more until the length of a run has passed."""
+        end = time.perf_counter() + self.plan.seconds
+        yield
+        while time.perf_counter() < end:
+            yield
+
     async def rate(self, step: Step) -> float:
         """Messages received a second. Each client repeats `step` until the time is up, and the
         clock runs on until the queues are no deeper than they were at first."""
 
         async def repeat(client: Driver, number: int) -> None:
-            while time.perf_counter() - began < self.plan.seconds:
+            for _ in self.turns():
                 await step(client, number)
 
         async def drain(client: Driver, queue: str) -> None:

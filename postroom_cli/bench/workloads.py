@@ -19,6 +19,7 @@ _LONG_POLL = 10
 
 async def round_trips(trial: Trial, batch: int, fifo: bool = False) -> float:
     """Each client sends, receives and deletes, on one queue. On a FIFO queue each has a group."""
+    # A script may have made the queue already, to deepen it or to wear it in.
     queue = trial.queues[0] if trial.queues else await trial.new_queue(".fifo" if fifo else "")
 
     async def step(client: Driver, number: int) -> None:
@@ -42,13 +43,15 @@ async def fan_out(trial: Trial, raw: bool, fifo: bool = False) -> float:
 
 
 async def backlog(trial: Trial) -> float:
-    """The clients take batches from a deep queue, and stop before it is less than half as deep."""
+    """The clients take batches from a deep queue, until half of it is gone at most."""
     plan, ledger = trial.plan, trial.ledger
     queue = await trial.new_queue()
     await trial.fill(queue, plan.depth)
 
     async def consume(client: Driver) -> None:
-        while time.perf_counter() - began < plan.seconds and ledger.received < plan.depth / 2:
+        for _ in trial.turns():
+            if ledger.received >= plan.depth / 2:
+                return
             await trial.take(client, queue, AWS_BATCH)
 
     clients = [trial.client() for _ in range(plan.clients)]
