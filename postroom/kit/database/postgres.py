@@ -17,6 +17,7 @@ import asyncpg
 from postroom.kit.database import postgres_peers
 from postroom.kit.database.interface import Database, Row, Transaction
 from postroom.kit.database.postgres_peers import PostgresPeers
+from postroom.kit.database.postgres_vacuum import keep_vacuuming
 from postroom.kit.errors import InvalidField, StartupError, StorageFull, Unavailable
 
 # Two replicas of each service then fit in PostgreSQL's default of 100 connections.
@@ -46,6 +47,7 @@ class PostgresDatabase(Database):
         self._pool = pool
         self._schema = schema
         self.peers = peers
+        self._vacuuming = asyncio.create_task(keep_vacuuming(pool, schema))
 
     @classmethod
     async def connect(cls, url: str, service: str) -> "PostgresDatabase":
@@ -142,6 +144,8 @@ class PostgresDatabase(Database):
             await self._pool.release(connection)
 
     async def aclose(self) -> None:
+        self._vacuuming.cancel()
+        await asyncio.wait([self._vacuuming])
         await self._pool.close()
 
 
