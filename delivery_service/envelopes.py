@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from delivery_service.delivery import Delivery
+from delivery_service.signatures import Signatures
 from postroom.api.delivery.v1.notification_pb2 import Notification
 from postroom.kit.clock import iso_time
 from postroom.kit.runtime import Runtime
 
 if TYPE_CHECKING:
-    from delivery_service.signing import SigningIdentity
+    from delivery_service.signing_identity import SigningIdentity
 
 Envelope = dict[str, Any]
 
@@ -22,18 +23,6 @@ TYPES = {
     Notification.KIND_SUBSCRIPTION_CONFIRMATION: "SubscriptionConfirmation",
     Notification.KIND_UNSUBSCRIBE_CONFIRMATION: "UnsubscribeConfirmation",
 }
-# In the order that they are signed in. An envelope has some of them.
-_SIGNED_FIELDS = (
-    "Message",
-    "MessageId",
-    "Subject",
-    "SubscribeURL",
-    "Timestamp",
-    "Token",
-    "TopicArn",
-    "Type",
-)
-_SIGNATURES_REMEMBERED = 4096
 
 
 class Envelopes:
@@ -43,14 +32,13 @@ class Envelopes:
         self._url = runtime.options.public_url
         self._identity: SigningIdentity | None = None
         self._loading = asyncio.Lock()
-        # A signature does not cover the subscriber, so one serves every copy of a message.
-        self._signatures: dict[tuple[str, str], asyncio.Future[str]] = {}
+        self._signatures = Signatures()
 
     async def identity(self) -> "SigningIdentity":
         async with self._loading:
             if self._identity is None:
                 # X.509 is slow to import, and a server that only delivers raw never needs it.
-                from delivery_service.signing import load_identity
+                from delivery_service.signing_identity import load_identity
 
                 self._identity = await load_identity(self._runtime)
         return self._identity
@@ -65,21 +53,19 @@ class Envelopes:
         if all(each.notification.sequence_number for each in batch):
             return list(map(self.unsigned, batch))
         identity = await self.identity()
-        heads = list(map(self._head, batch))
-        signatures = [
-            self._signature(identity, each, head) for each, head in zip(batch, heads, strict=True)
+        envelopes = list(map(self._head, batch))
+        to_sign = [
+            (each, envelope)
+            for each, envelope in zip(batch, envelopes, strict=True)
+            if not each.notification.sequence_number
         ]
-        envelopes = []
-        for delivery, envelope, signature in zip(batch, heads, signatures, strict=True):
-            if signature:
-                envelope["SignatureVersion"] = str(delivery.notification.signature_version)
-                # Other lanes await it too, so this one's cancellation must not reach it.
-                envelope["Signature"] = await asyncio.shield(signature)
-                envelope["SigningCertURL"] = (
-                    self._certificate_url or f"{self._url}/{identity.file_name}"
-                )
-            envelopes.append(envelope | self._tail(delivery))
-        return envelopes
+        signatures = await self._signatures.of(identity, to_sign)
+        url = self._certificate_url or f"{self._url}/{identity.file_name}"
+        for (delivery, envelope), signature in zip(to_sign, signatures, strict=True):
+            envelope["SignatureVersion"] = str(delivery.notification.signature_version)
+            envelope["Signature"] = signature
+            envelope["SigningCertURL"] = url
+        return [head | self._tail(each) for each, head in zip(batch, envelopes, strict=True)]
 
     def unsigned(self, delivery: Delivery) -> Envelope:
         return self._head(delivery) | self._tail(delivery)
@@ -121,22 +107,6 @@ class Envelopes:
                 for name, value in sorted(delivery.attributes.items())
             }
         return fields
-
-    def _signature(
-        self, identity: "SigningIdentity", delivery: Delivery, head: Envelope
-    ) -> asyncio.Future[str] | None:
-        notification = delivery.notification
-        if notification.sequence_number:
-            return None
-        key = (notification.message_id, delivery.variant)
-        if key not in self._signatures:
-            if len(self._signatures) >= _SIGNATURES_REMEMBERED:
-                del self._signatures[next(iter(self._signatures))]
-            text = "".join(f"{name}\n{head[name]}\n" for name in _SIGNED_FIELDS if name in head)
-            self._signatures[key] = asyncio.get_running_loop().run_in_executor(
-                None, identity.sign, text, notification.signature_version
-            )
-        return self._signatures[key]
 
 
 def _as_json(envelope: Envelope) -> str:
