@@ -1,11 +1,11 @@
 """A trace in the terminal: a row for each span, under its parent, with a bar for when it ran."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 from rich.text import Text
 
+from console_service.span_tree import depth_first
 from console_service.views import SpanView
 
 _NARROWEST_BARS = 12
@@ -42,19 +42,13 @@ def waterfall(spans: Sequence[SpanView], width: int) -> Text:
 
 
 def _as_tree(spans: Sequence[SpanView]) -> Iterator[tuple[SpanView, str]]:
-    """Each span after its parent, with the lines that join them. One with no parent is a root."""
-    ids = {span.span_id for span in spans}
-    children: dict[str | None, list[SpanView]] = defaultdict(list)
-    for span in sorted(spans, key=lambda span: span.start_time_us):
-        children[span.parent_span_id if span.parent_span_id in ids else None].append(span)
-    # A stack in place of recursion: a message passed on and on makes a very deep trace.
-    stack = [(root, "", "") for root in reversed(children[None])]
-    while stack:
-        span, guides, indent = stack.pop()
-        yield span, guides
-        for from_last, child in enumerate(reversed(children[span.span_id])):
-            branch, trunk = ("├ ", "│ ") if from_last else ("└ ", "  ")
-            stack.append((child, indent + branch, indent + trunk))
+    """Each span after its parent, with the lines that join them."""
+    trunks: list[str] = []
+    for span, depth, is_last_child in depth_first(spans):
+        del trunks[depth:]
+        fork, trunk = ("└ ", "  ") if is_last_child else ("├ ", "│ ")
+        yield span, "".join(trunks) + (fork if depth else "")
+        trunks.append(trunk if depth else "")
 
 
 def _short_name(span: SpanView) -> str:

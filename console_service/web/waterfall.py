@@ -1,9 +1,9 @@
 """A trace's spans in the order of their tree, each with its place on a shared time axis."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from console_service.span_tree import depth_first
 from console_service.views import SpanView
 
 
@@ -22,7 +22,7 @@ class Waterfall:
         self.duration_us = max(1, max(span.end_time_us for span in spans) - self.start_us)
         ids = (span.attributes.get("messaging.message.id") for span in spans)
         self.message_id = next(filter(None, ids), None)
-        self.rows = [self._row(span, depth) for span, depth in _depth_first(spans)]
+        self.rows = [self._row(span, depth) for span, depth, _ in depth_first(spans)]
 
     def _row(self, span: SpanView, depth: int) -> Row:
         scale = 100 / self.duration_us
@@ -30,19 +30,3 @@ class Waterfall:
         width = max(0.4, (span.end_time_us - span.start_time_us) * scale)
         left = min((span.start_time_us - self.start_us) * scale, 100 - width)
         return Row(span, depth, round(left, 2), round(width, 2))
-
-
-def _depth_first(spans: Sequence[SpanView]) -> Iterator[tuple[SpanView, int]]:
-    """Each span once, even if its parent is missing or its ancestors form a loop."""
-    unseen = {span.span_id for span in spans}
-    children = defaultdict(list)
-    for span in spans:
-        children[span.parent_span_id].append(span)
-    for root in sorted(spans, key=lambda span: span.parent_span_id in unseen):
-        stack = [(root, 0)]
-        while stack:
-            span, depth = stack.pop()
-            if span.span_id in unseen:
-                unseen.remove(span.span_id)
-                yield span, depth
-                stack += [(child, depth + 1) for child in reversed(children[span.span_id])]
