@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, starmap
 
 import grpc
 from starlette.requests import Request
@@ -16,7 +16,6 @@ from postroom.kit.telemetry.metrics_catalog import Metric, Point, gather, snapsh
 _SERVICES = ("sns", "delivery", "sqs")
 # Half of the time that Prometheus waits, so that one hung service does not cost the whole page.
 _PATIENCE = 5
-_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 _UP = Metric(
     "postroom.up", "gauge", "", "1 if the service answered, and 0 if its metrics are missing."
 )
@@ -59,17 +58,22 @@ def _heading(metric: Metric) -> list[str]:
 
 
 def _lines(service: str, points: dict[Metric, list[Point]]) -> dict[Metric, list[str]]:
-    return {
-        metric: [line for point in its for line in _samples(_name_of(metric), service, point)]
-        for metric, its in points.items()
-    }
+    own_label = _label("service.name", f"postroom-{service}")
+    lines: dict[Metric, list[str]] = {}
+    for metric, its in points.items():
+        name = _name_of(metric)
+        lines[metric] = [line for point in its for line in _samples(name, own_label, point)]
+    return lines
 
 
-def _samples(name: str, service: str, point: Point) -> Iterator[str]:
-    attributes, value = {"service.name": f"postroom-{service}", **point.attributes}, point.value
-    labels = ",".join(
-        f'{key.replace(".", "_")}="{text.translate(_ESCAPES)}"' for key, text in attributes.items()
-    )
+def _label(key: str, text: str) -> str:
+    escaped = text.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
+    return f'{key.replace(".", "_")}="{escaped}"'
+
+
+def _samples(name: str, own_label: str, point: Point) -> Iterator[str]:
+    attributes, value = point
+    labels = ",".join([own_label, *starmap(_label, attributes.items())])
     if not isinstance(value, Histogram):
         yield f"{name}{{{labels}}} {value}\n"
         return

@@ -43,6 +43,7 @@ _SCHEMA = f"""
         UNIQUE (trace_id, span_id)  -- an exporter that retries sends a span twice
     );
     CREATE INDEX spans_by_message ON spans (message_id) WHERE message_id IS NOT NULL;
+    CREATE INDEX failed_spans ON spans (position) WHERE is_error = 1;
     PRAGMA user_version = {_SCHEMA_VERSION};
     COMMIT;
 """

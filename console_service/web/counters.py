@@ -1,8 +1,10 @@
 """The services' counters. Their rises, and not spans, move the map and draw the charts, because
 under load few messages are traced."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
+from os.path import commonprefix
 
 from console_service.web.visit import Visit
 from postroom.api.admin.v1.metrics_pb2 import QueueMetrics, SubscriptionMetrics, TopicMetrics
@@ -37,10 +39,14 @@ async def of_topic(visit: Visit, arn: str) -> Counters:
     return _collect(topic + await _read(visit, "delivery", f"{arn}:"))
 
 
-async def of_everything(visit: Visit) -> Counters:
-    queues, topics = str(visit.arn("sqs", "")), str(visit.arn("sns", ""))
-    prefixes = {"sqs": queues, "sns": topics, "delivery": topics}
-    return _collect([page for each in prefixes.items() for page in await _read(visit, *each)])
+async def of_many(visit: Visit, arns: Collection[str]) -> Counters:
+    """Of these queues and topics, their subscriptions, and others whose names start alike."""
+    pages = []
+    for service, kind in (("sqs", "sqs"), ("sns", "sns"), ("delivery", "sns")):
+        scope = str(visit.arn(kind, ""))
+        if wanted := [arn for arn in arns if arn.startswith(scope)]:
+            pages += await _read(visit, service, commonprefix(wanted))  # noqa: RUF071
+    return _collect(pages)
 
 
 async def _read(

@@ -30,11 +30,12 @@ async def show(visit: Visit) -> Response:
         busy = {arn for arn, queue in queues.by_arn.items() if queue.depth.ListFields()}
         strands = [strand for strand in strands if busy.intersection(strand.stops)]
     page = Page(strands, visit.query("page"), _STRANDS_PER_PAGE)
+    shown = {stop for strand in page.items for stop in strand.stops}
     return await visit.page(
         "map.html",
         queues=queues,
         topics=topics,
-        counters=await counters.of_everything(visit),
+        counters=await counters.of_many(visit, shown),
         page=page,
         sizes=diagram,
         diagram=diagram.Diagram(strand for strand in page.items if not strand.is_lone_queue),
