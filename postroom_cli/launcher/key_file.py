@@ -22,17 +22,18 @@ async def prepare(options: Options, services: Collection[str]) -> None:
     # The gateway and the console need the key only for the token that they show under credentials.
     if options.key_file.exists() or not (own or load_principals(options.config)):
         return
-    if options.database:
-        sealed = [each for each in own if await _has_seen_a_key(options, each)]
-    else:
-        sealed = [each for each in _WITH_DATA if (options.data_dir / f"{each}.db").exists()]
+    sealed = [each for each in _WITH_DATA if await _has_sealed_data(options, each, each in own)]
     # The key is made before any data, so one that is starting beside this has made it by now.
     if sealed and not options.key_file.exists():
         raise missing_file(options.key_file, sealed[0])
     Keys.load(options.key_file)
 
 
-async def _has_seen_a_key(options: Options, service: str) -> bool:
+async def _has_sealed_data(options: Options, service: str, is_own: bool) -> bool:
+    has_file = not options.database and (options.data_dir / f"{service}.db").exists()
+    # Another process may have that service's database open, so its file must be proof enough.
+    if not is_own or not (has_file or options.database):
+        return has_file
     try:
         async with open_database(options, service) as db, db.setting_up() as tx:
             await migrate(tx, "postroom.kit")

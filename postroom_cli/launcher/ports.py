@@ -4,6 +4,7 @@ import errno
 import os
 import random
 import socket
+from collections import deque
 from collections.abc import Iterable
 
 from postroom.kit.addresses import PORT_OFFSETS, host_and_port
@@ -13,6 +14,10 @@ from postroom.kit.options import Options
 # Below the range that systems use for outgoing connections, one of which could otherwise take the
 # port of a service while it restarts.
 _CANDIDATES = range(10_000, 32_000, len(PORT_OFFSETS))
+# A block looks free until its server has started, and again while that restarts. So whoever picks
+# one also binds the UDP port of the same number, which nothing here uses, and others pass it by.
+_claims: deque[socket.socket] = deque()
+_CLAIMS_KEPT = 100
 
 
 def reachable_as(host: str) -> str:
@@ -22,7 +27,7 @@ def reachable_as(host: str) -> str:
 
 def free_block(host: str) -> int:
     for first in random.SystemRandom().sample(_CANDIDATES, 100):
-        if all(_is_free(host, first + offset) for offset in PORT_OFFSETS.values()):
+        if _claim(first) and all(_is_free(host, first + each) for each in PORT_OFFSETS.values()):
             return first
     raise StartupError(f"Found no {len(PORT_OFFSETS)} free ports in a row on {host}.")
 
@@ -35,6 +40,19 @@ def check_free(options: Options, services: Iterable[str]) -> None:
                 f"Port {port}, which the {service} service needs, is taken. "
                 "Stop whatever is using it, or pass --port."
             )
+
+
+def _claim(port: int) -> bool:
+    claim = socket.socket(type=socket.SOCK_DGRAM)
+    try:
+        claim.bind(("127.0.0.1", port))
+    except OSError:
+        claim.close()
+        return False
+    _claims.append(claim)
+    if len(_claims) > _CLAIMS_KEPT:
+        _claims.popleft().close()
+    return True
 
 
 def _is_free(host: str, port: int) -> bool:
