@@ -34,7 +34,8 @@ class Telemetry:
         # The SDK logs every retry, and a full queue. `_Destination` says once what went wrong.
         for noisy in ("opentelemetry.exporter", "opentelemetry.sdk._shared_internal"):
             logging.getLogger(noisy).setLevel(logging.CRITICAL)
-        destinations = [_Destination(addresses.console_url, _ConsoleExporter(addresses))]
+        self._console = _Destination(addresses.console_url, _ConsoleExporter(addresses))
+        destinations = [self._console]
         if collector := otlp_setting("TRACES", "ENDPOINT"):
             destinations.append(_Destination(collector.rpartition("@")[2], _collector_exporter()))
         if os.environ.get("OTEL_TRACES_EXPORTER") == "none":
@@ -71,6 +72,10 @@ class Telemetry:
         self._closing.set()
         for closer in self._closers:
             closer.join(max(0, deadline - time.monotonic()))
+        # On a busy machine the console can need longer. Each request to it has a timeout.
+        for closer in self._closers[:1]:
+            while closer.is_alive() and not self._console.is_failing:
+                closer.join(0.1)
 
     def _shut_down_when_closing(self, processor: BatchSpanProcessor) -> None:
         self._closing.wait()
@@ -83,7 +88,7 @@ class _Destination(SpanExporter):
     def __init__(self, url: str, exporter: SpanExporter) -> None:
         self._url = url
         self._exporter = exporter
-        self._is_failing = False
+        self.is_failing = False
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
         try:
@@ -91,11 +96,11 @@ class _Destination(SpanExporter):
         except Exception as error:
             result, cause = SpanExportResult.FAILURE, f" ({error})"
         failed = result is SpanExportResult.FAILURE
-        if failed and not self._is_failing:
+        if failed and not self.is_failing:
             logger.warning(
                 "Cannot send spans to %s%s. They are dropped until it answers.", self._url, cause
             )
-        self._is_failing = failed
+        self.is_failing = failed
         return result
 
     def shutdown(self) -> None:
