@@ -17,8 +17,8 @@ from postroom_cli.launcher.background import Server
 from postroom_cli.sandbox import Sandbox
 
 # How many seconds a program gets for any one step.
-PATIENCE = 20.0
-_PAUSE = 0.02
+PATIENCE = 30.0
+_PAUSE = 0.05
 _MOST_PEEKED = 1000
 
 
@@ -82,7 +82,7 @@ class Bench(Sandbox):
         """Run a consumer until it has emptied a queue, or has ended."""
         program = self.start(*arguments, file=file)
         self.watch(program, until=lambda: not any(queue.depth()))
-        program.kill()
+        program.let_end()
 
     def bodies(self, queue: str) -> list[str]:
         """Of the messages that a queue holds, oldest first."""

@@ -11,6 +11,7 @@ from pathlib import Path
 
 _ERROR_BYTES_KEPT = 4000
 _ERROR_LINES_SHOWN = 12
+_PATIENCE_AT_THE_END = 3
 
 
 class Program:
@@ -51,6 +52,12 @@ class Program:
         text = self._errors.decode(errors="replace").replace(f"{self._folder}{os.sep}", "")
         lines = text.splitlines()[-_ERROR_LINES_SHOWN:]
         return lines or [f"It ended with status {self._process.returncode}."]
+
+    def let_end(self) -> None:
+        """Kill it only if it does not end soon, as a killed poll can still take a message."""
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_PATIENCE_AT_THE_END)
+        self.kill()
 
     def kill(self) -> None:
         if not self._is_killed:

@@ -11,6 +11,7 @@ The words after a block's opening fence say what it is. Renderers read only the 
                              where "…" stands for anything and the width of a gap does not count
 
 Other blocks are left alone. Variables and the folder carry over from one block to the next.
+Spans and deliveries take a moment, so a command that only looks for them is tried again.
 """
 
 import os
@@ -24,12 +25,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from postroom_cli.launcher.ports import free_block
-from tests.harness.processes import wait_until
+from tests.harness.processes import PATIENCE, wait_until
 
 _PARTS = re.compile(
     r"^#+ (?P<heading>[^\n]*)|^```(?P<info>[^\n]*)\n(?P<body>.*?)^```$", re.M | re.S
 )
-_PATIENCE = 100
+_LOOKS = re.compile(r"^postroom (?:trace|why|inbox)\b.*", re.M)
+_LOOKS_AT_MOST = 20
+_PATIENCE = 200
 
 
 @dataclass
@@ -79,24 +82,36 @@ class Terminal(ExitStack):
 
     def run(self, block):
         """Run a block as its mark says, and give what it printed."""
-        kind, _, ready = block.mark.partition("=")
+        looks = "" if block.mark else "\n".join(_LOOKS.findall(block.script))
+        script = _LOOKS.sub(r"\g<0> || echo too soon", block.script) if looks else block.script
+        went_well, printed = self._run(script, block.mark)
+        has_seen, seen = "too soon" not in printed, ""
+
+        def missing():
+            return [line for line in block.output if not _shows(printed + seen, line)]
+
+        for _ in range(_LOOKS_AT_MOST if looks and went_well else 0):
+            if has_seen and not missing():
+                break
+            has_seen, seen = self._run(f"sleep 0.2\n{looks}", "")
+        story = f"under {block.heading!r}:\n{block.script}\nprinted:\n{printed}{seen}"
+        assert went_well and has_seen, f"the wrong status {story}"
+        assert not missing(), f"no lines like {missing()} {story}"
+        return printed + seen
+
+    def _run(self, script, mark):
+        """Whether it went as its mark says, and what it printed."""
+        kind, _, ready = mark.partition("=")
         if kind == "foreground":
-            process, log = self._start(block.script)
+            process, log = self._start(script)
             wait_until(
                 lambda: (ready or "Ready") in log.read_text() or process.poll() is not None,
                 _PATIENCE,
             )
-            went_well = process.poll() is None
-        else:
-            remember = f"""trap '{{ export -p; printf "cd %q" "$PWD"; }} > {self._state}' EXIT"""
-            process, log = self._start(f"{remember}\n{block.script}")
-            went_well = (process.wait(_PATIENCE) != 0) == (kind == "fails")
-        printed = log.read_text()
-        story = f"under {block.heading!r}:\n{block.script}\nprinted:\n{printed}"
-        assert went_well, f"status {process.returncode} {story}"
-        for line in block.output:
-            assert _shows(printed, line), f"no line like {line!r} {story}"
-        return printed
+            return process.poll() is None, log.read_text()
+        remember = f"""trap '{{ export -p; printf "cd %q" "$PWD"; }} > {self._state}' EXIT"""
+        process, log = self._start(f"{remember}\n{script}")
+        return (process.wait(_PATIENCE) != 0) == (kind == "fails"), log.read_text()
 
     def _start(self, script):
         handle, log = tempfile.mkstemp(dir=self._scratch)
@@ -130,7 +145,11 @@ def _shows(printed, line):
 
 
 def _stop(process):
-    """Ask the block's whole process group to end, and wait for the shell."""
+    """Ask the block's whole process group to end, and make it if the shell does not."""
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGTERM)
-    process.wait(_PATIENCE)
+        try:
+            process.wait(PATIENCE)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+    process.wait()

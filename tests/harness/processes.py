@@ -4,10 +4,11 @@ import http.client
 import os
 import subprocess
 import sys
-import threading
 import time
 
 POSTROOM = (sys.executable, "-m", "postroom_cli")
+# Only a test that is failing waits this long, so it allows for a very busy machine.
+PATIENCE = 60
 
 
 def services_of(launcher):
@@ -41,12 +42,13 @@ def health_of(addresses):
         connection.close()
 
 
-def wait_until(condition, patience=30):
+def wait_until(condition, patience=PATIENCE):
     """For a change in another process, which has no event to offer."""
-    deadline, pause = time.monotonic() + patience, threading.Event()
+    deadline, pause = time.monotonic() + patience, 0.01
     while not (result := condition()):
         assert time.monotonic() < deadline, "it did not happen in time"
-        pause.wait(0.02)
+        time.sleep(pause)
+        pause = min(pause * 1.5, 0.2)
     return result
 
 

@@ -41,6 +41,7 @@ WRONG_FIXES = {
         "checkout sent a receipt itself",
     ),
     "delete before the work": (2, "encode(message", "message.delete(); encode(message", "was lost"),
+    "never delete the video": (2, "message.delete()", "pass", "still in the queue"),
     "hide for twelve hours": (2, "timeout=30", "timeout=43200", "still hidden"),
     "sleep between polls": (3, "(wait=20)", "(wait=0) or time.sleep(5)", "came back empty"),
     "key on the message id": (4, 'credit(payment["id"]', "credit(message.id", "sent it again"),

@@ -1,7 +1,12 @@
+import os
+import signal
 import subprocess
 
+import pytest
+
 from postroom_cli.labs.catalogue import LABS
-from tests.harness.processes import POSTROOM
+from tests.demo.support import assert_nothing_left
+from tests.harness.processes import POSTROOM, wait_until
 
 
 def lab(folder, *words):
@@ -28,6 +33,30 @@ def test_a_failed_check_exits_with_1_and_a_hint_and_none_of_the_servers_log(tmp_
     check = lab(tmp_path, "check", "7")
     assert (check.returncode, check.stderr) == (1, "")
     assert check.stdout.splitlines()[-1].startswith("Hint: ")
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGHUP], ids=["ctrl-c", "closed terminal"])
+def test_a_check_that_is_interrupted_leaves_no_process_and_no_file(tmp_path, stop):
+    folder, scratch, began = (
+        tmp_path / "labs" / "01-decoupling",
+        tmp_path / "tmp",
+        tmp_path / "began",
+    )
+    folder.mkdir(parents=True)
+    scratch.mkdir()
+    (folder / "checkout.py").write_text(f"import time; open({str(began)!r}, 'w'); time.sleep(100)")
+    with subprocess.Popen(
+        [*POSTROOM, "lab", "check", "1"],
+        cwd=folder,
+        env=os.environ | {"TMPDIR": str(scratch)},
+        stderr=subprocess.PIPE,
+    ) as check:
+        try:
+            wait_until(began.exists)
+        finally:
+            check.send_signal(stop)
+        assert (check.stderr.read(), check.wait()) == (b"", 130)
+    assert_nothing_left(scratch)
 
 
 def test_the_solution_is_shown_as_a_difference(tmp_path):

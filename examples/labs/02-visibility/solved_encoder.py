@@ -7,9 +7,9 @@ from postroom.client import Postroom, Queue, trace_to_console
 
 
 def encode(video: str, progress: Queue) -> None:
-    """Plays a job that takes two seconds."""
+    """Plays a job that takes two seconds, or as many as JOB_SECONDS says."""
     progress.send(f"started {video}")
-    time.sleep(2)
+    time.sleep(float(os.environ.get("JOB_SECONDS", "2")))
     progress.send(f"finished {video}")
 
 

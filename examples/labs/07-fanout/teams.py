@@ -4,6 +4,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from postroom.client import Postroom, Queue, trace_to_console
+from postroom.client.controls import Controls
 
 TEAMS = ["billing", "shipping"]
 
@@ -29,6 +30,9 @@ with Postroom() as postroom:
 
     for order in sys.argv[1:]:
         print(order, "is message", orders.publish(order))
+    # Pushing takes a moment. Real teams never go home, and so need not wait for it.
+    with Controls() as server:
+        server.settle()
 
     with ThreadPoolExecutor() as threads:
         results = {team: threads.submit(work, team, queues[team]) for team in TEAMS}

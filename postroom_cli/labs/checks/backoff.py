@@ -3,17 +3,18 @@
 import math
 from datetime import UTC, datetime
 
+from postroom.api.sqs.v1.service_pb2 import GetQueueRequest
 from postroom.client import PeekedMessage
 from postroom_cli.labs.bench import Bench, NotYet
 
 _OUTAGE_SECONDS = 300
 _LATEST_FIRST_RETRY = 30
-# As the lab's postroom.toml says.
-_TRIES = 6
 
 
 def check(bench: Bench) -> None:
     parcels = bench.client.queue("parcels")
+    settings = bench.queues.GetQueue(GetQueueRequest(queue=parcels.arn)).queue.settings
+    tries = settings.dead_letter_policy.max_receive_count
     parcels.send("piano")
     courier = _FailingCourier(bench)
     pauses: list[int] = []
@@ -24,9 +25,9 @@ def check(bench: Bench) -> None:
                 "The carrier was down, and the parcel was deleted unbooked.",
                 "Delete a message only when its parcel is booked.",
             )
-        if not parcel or parcel.receive_count >= _TRIES:
+        if not parcel or parcel.receive_count >= tries:
             raise NotYet(
-                f"The parcel used up its {_TRIES} tries in about {sum(pauses)} seconds, and the "
+                f"The parcel used up its {tries} tries in about {sum(pauses)} seconds, and the "
                 f"carrier was down for {_OUTAGE_SECONDS}.",
                 "Release it with a delay that grows with `message.receive_count`.",
             )
@@ -39,7 +40,7 @@ def check(bench: Bench) -> None:
                 "first, and wait longer each time.",
             )
         if sum(pauses) >= _OUTAGE_SECONDS:
-            courier.program.kill()
+            courier.program.let_end()
         bench.advance(pauses[-1])
     bench.saw(f"The pauses between tries were about {', '.join(map(str, pauses))} seconds.")
 
