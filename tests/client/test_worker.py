@@ -9,6 +9,7 @@ import pytest
 from postroom.client import NewMessage, Postroom, Worker
 from postroom.kit import errors
 from postroom_cli.launcher.background import background_server
+from postroom_cli.launcher.ports import free_block
 from tests.client.support import PATIENCE, eventually
 
 
@@ -49,12 +50,12 @@ def test_no_more_messages_are_taken_than_there_are_free_handlers(queue):
 
 
 def test_a_slow_handler_keeps_its_message_past_the_visibility_timeout(client):
-    queue = client.create_queue("orders", visibility_timeout=1)
+    queue = client.create_queue("orders", visibility_timeout=4)
     queue.send("slow")
     handler = HeldHandler()
     with Worker(queue, handler):
         handler.next()
-        assert queue.receive(wait=1.5) == []
+        assert queue.receive(wait=4.5) == []
         handler.finish.set()
     assert queue.depth() == (0, 0, 0)
 
@@ -91,9 +92,9 @@ def test_a_message_that_its_handler_releases_is_not_deleted(queue):
     assert attempts == [1, 2, 3, 4, 5]
 
 
-def test_a_fifo_group_stays_in_order_through_a_failure_while_others_run(client):
+def test_a_fifo_group_stays_in_order_through_a_failure_while_others_run(postroom, client, caplog):
     queue = client.create_queue(
-        "orders.fifo", visibility_timeout=1, content_based_deduplication=True
+        "orders.fifo", visibility_timeout=600, content_based_deduplication=True
     )
     queue.send_many(NewMessage(f"{g}{n}", group_id=g) for g in "abc" for n in range(5))
     attempts, side_by_side = defaultdict(list), threading.Barrier(3, timeout=PATIENCE)
@@ -106,6 +107,8 @@ def test_a_fifo_group_stays_in_order_through_a_failure_while_others_run(client):
             raise ValueError
 
     with Worker(queue, handler, concurrency=8):
+        eventually(lambda: caplog.records and sum(queue.depth()) == 3)
+        postroom.advance(600)
         drained(queue)
     assert attempts["a"] == [(0, 1), (1, 1), (2, 1), (2, 2), (3, 1), (4, 1)]
     assert attempts["b"] == attempts["c"] == [(n, 1) for n in range(5)]
@@ -189,8 +192,8 @@ def test_a_worker_that_could_not_work_is_refused(queue):
 
 
 def test_a_worker_rides_out_a_restart_and_deletes_what_it_finished_meanwhile(tmp_path, caplog):
-    handler = HeldHandler()
-    with background_server(tmp_path) as server:
+    handler, port = HeldHandler(), str(free_block("127.0.0.1"))
+    with background_server(tmp_path, "--port", port) as server:
         client = Postroom(server.addresses.endpoint)
         queue = client.create_queue("orders", visibility_timeout=600)
         queue.send("before")
@@ -200,7 +203,6 @@ def test_a_worker_rides_out_a_restart_and_deletes_what_it_finished_meanwhile(tmp
     handler.finish.set()
     eventually(lambda: caplog.messages)
 
-    port = server.addresses.gateway.rpartition(":")[2]
     with client, background_server(tmp_path, "--port", port):
         drained(queue)
         queue.send("after")

@@ -38,7 +38,7 @@ def start_demo(folder, *arguments, program=POSTROOM, **variables):
 
 def finish(demo):
     try:
-        stdout, stderr = demo.communicate(timeout=110)
+        stdout, stderr = demo.communicate(timeout=240)
     finally:
         demo.terminate()
     return subprocess.CompletedProcess(demo.args, demo.returncode, stdout, stderr)

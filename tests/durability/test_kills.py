@@ -1,9 +1,13 @@
 """SIGKILL under load. A kill spares the operating system's cache, so this is not a power cut."""
 
+import os
+import signal
+
 from postroom_cli.launcher.background import background_server
+from postroom_cli.launcher.ports import free_block
 from postroom_cli.sandbox import Sandbox
 from tests.durability.workload import Workload
-from tests.harness.processes import health_of, kill, services_of, wait_until
+from tests.harness.processes import health_of, is_running, kill, services_of, wait_until
 
 
 def flags_for(database):
@@ -18,9 +22,12 @@ def test_killing_each_service_under_load_loses_nothing_that_was_acknowledged(tmp
         with Workload(sandbox) as workload:
             workload.wait_for_progress()
             for service in ("sqs", "sns", "delivery", "gateway", "console"):
-                kill(services_of(server.process)[service])
-                wait_until(lambda: health_of(server.addresses) == 200)
-                workload.hurry_retries()
+                victim = services_of(server.process)[service]
+                os.kill(victim, signal.SIGKILL)
+                with workload.easing_off():
+                    wait_until(lambda victim=victim: not is_running(victim))
+                    wait_until(lambda: health_of(server.addresses) == 200)
+                    workload.hurry_retries()
                 workload.wait_for_progress()
         workload.drain()
 
@@ -31,15 +38,12 @@ def test_killing_each_service_under_load_loses_nothing_that_was_acknowledged(tmp
 def test_killing_the_whole_server_under_load_loses_nothing_that_was_acknowledged(
     tmp_path, database
 ):
-    with (
-        background_server(tmp_path, *flags_for(database)) as first,
-        Sandbox(first.addresses) as sandbox,
-    ):
-        same_ports = ("--port", first.addresses.gateway.rpartition(":")[2])
+    flags = ("--port", str(free_block("127.0.0.1")), *flags_for(database))
+    with background_server(tmp_path, *flags) as first, Sandbox(first.addresses) as sandbox:
         with Workload(sandbox) as workload:
             workload.wait_for_progress()
             kill(first.process.pid)
-        with background_server(tmp_path, *same_ports, *flags_for(database)):
+        with background_server(tmp_path, *flags):
             workload.drain()
 
     workload.assert_nothing_went_wrong()

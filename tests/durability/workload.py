@@ -4,6 +4,7 @@ import itertools
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from botocore.exceptions import BotoCoreError, ClientError
 
@@ -30,6 +31,8 @@ class Workload:
         self._numbers = itertools.count()
         self._changed = threading.Condition()
         self._stop = threading.Event()
+        self._at_full_speed = threading.Event()
+        self._at_full_speed.set()
         self._latest_deleted = Counter()
         self.attempted, self.acknowledged, self.received, self.deleted = set(), set(), set(), set()
         self.resurrected, self.ids_by_body = set(), {}
@@ -57,6 +60,15 @@ class Workload:
                 timeout=60,
             ), self._latest_deleted
 
+    @contextmanager
+    def easing_off(self):
+        """A trickle still meets an outage, and leaves the processor to the service that starts."""
+        self._at_full_speed.clear()
+        try:
+            yield
+        finally:
+            self._at_full_speed.set()
+
     def hurry_retries(self):
         """Bring forward the deliveries that backed off during an outage."""
         wait_until(self._is_reachable)
@@ -83,6 +95,7 @@ class Workload:
 
     def _repeat(self, step, argument):
         while not self._stop.is_set():
+            self._at_full_speed.wait(0.2)
             try:
                 step(argument)
             except (*TEMPORARY, BotoCoreError):
@@ -99,7 +112,7 @@ class Workload:
         # Producers that outran the consumers would only make the test longer.
         with self._changed:
             self._changed.wait_for(
-                lambda: len(self.acknowledged) - len(self.received) < 200, timeout=0.05
+                lambda: len(self.acknowledged) - len(self.received) < 50, timeout=0.05
             )
 
     def _consume(self, wait):

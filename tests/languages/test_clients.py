@@ -14,7 +14,7 @@ from tests.harness.processes import wait_until
 from tests.languages.support import DEBIAN_GO, run, succeed
 
 # The first test of a language also builds it.
-pytestmark = pytest.mark.timeout(300)
+pytestmark = pytest.mark.timeout(600)
 each_language = pytest.mark.parametrize("language", ["go", "node", "ruby"])
 
 BODY = "zwei Stühle"

@@ -3,12 +3,13 @@
 import signal
 import socket
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
 
+from postroom.api.sqs.v1 import service_pb2 as sqs
 from postroom.kit.addresses import Addresses
+from postroom_cli.labs.servers import outage
 from postroom_cli.launcher import START_ORDER
 from postroom_cli.launcher.background import background_server
 from postroom_cli.launcher.ports import free_block
@@ -33,19 +34,21 @@ def refusal_of(*arguments, cwd):
 def test_a_signal_answers_waiting_polls_and_leaves_no_process(tmp_path, mode, stop, capfd):
     with background_server(tmp_path, *mode) as server, Sandbox(server.addresses) as sandbox:
         children = services_of(server.process)
-        queue = sandbox.client.create_queue("orders")
+        sandbox.queues.CreateQueue(sqs.CreateQueueRequest(name="orders"))
         host, port = server.addresses.gateway.split(":")
-        with socket.create_connection((host, port)) as poll, ThreadPoolExecutor() as pool:
-            over_grpc = pool.submit(queue.receive, wait=20)
+        with socket.create_connection((host, port)) as poll:
+            receive = sqs.ReceiveMessagesRequest(queue="orders", wait={"seconds": 20})
+            over_grpc = sandbox.queues.ReceiveMessages.future(receive)
             poll.sendall(b"GET /orders?Action=ReceiveMessage&WaitTimeSeconds=20 HTTP/1.1\r\n\r\n")
-            # This request comes after both polls, so once it is answered they are waiting.
+            # Each of these goes the way of one poll, so once they are answered both are waiting.
+            sandbox.queues.GetQueue(sqs.GetQueueRequest(queue="orders"))
             assert health_of(server.addresses) == 200
 
             server.process.send_signal(stop)
 
             assert server.process.wait(15) == 0
             assert poll.recv(4096).startswith(b"HTTP/1.1 200 OK")
-            assert over_grpc.result() == []
+            assert not over_grpc.result().messages
     assert len(children) == (5 if mode else 0)
     assert not any(map(is_running, children.values()))
     assert capfd.readouterr().err == ""
@@ -68,8 +71,9 @@ def test_start_up_prints_addresses_and_exports_that_work(tmp_path):
 def test_split_restarts_a_service_that_dies_and_children_do_not_outlive_a_killed_parent(tmp_path):
     with background_server(tmp_path, "--split") as server:
         before = services_of(server.process)
-        kill(before["sqs"])
-        assert health_of(server.addresses) == 503
+        with outage(server.process.pid, "sqs") as victim:
+            wait_until(lambda: not is_running(victim))
+            assert health_of(server.addresses) == 503
         wait_until(lambda: health_of(server.addresses) == 200)
         after = services_of(server.process)
         assert [name for name in before if before[name] != after[name]] == ["sqs"]

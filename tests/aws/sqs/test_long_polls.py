@@ -24,11 +24,12 @@ def test_a_poll_returns_with_the_first_message_and_does_not_wait_to_fill_its_bat
         assert bodies(waiting.result(timeout=10)) == ["cargo"]
 
 
-def test_an_omitted_wait_is_the_queues_and_an_explicit_zero_is_a_short_poll(sqs):
+def test_an_omitted_wait_is_the_queues_and_an_explicit_zero_is_a_short_poll(postroom, sqs):
     queue = create(sqs, ReceiveMessageWaitTimeSeconds=20)
-    queue.send(DelaySeconds=1)
+    queue.send(DelaySeconds=10)
 
     assert queue.receive(WaitTimeSeconds=0) == []
+    postroom.advance(9)
     assert bodies(queue.receive()) == ["cargo"]
 
 
