@@ -7,8 +7,9 @@ READY := .venv/installed
 demo: bytecode
 	$(BIN)/postroom demo
 
+# Four workers keep two cores busy, as many tests wait. Their programs, too, may cache bytecode.
 test: bytecode
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4 --no-loadscope-reorder
 
 # pip compiles what it installs, but not a checkout. Where PYTHONDONTWRITEBYTECODE is set, every
 # process would compile it again.

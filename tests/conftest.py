@@ -1,5 +1,6 @@
 """What every test gets. The `postroom` fixture comes from the package's own plugin."""
 
+import gc
 import os
 import signal
 
@@ -10,13 +11,25 @@ import pytest
 
 from postroom_cli.launcher.background import background_server
 from postroom_cli.sandbox import Sandbox
-from tests.harness import loopback
+from tests.harness import loopback, scheduling
 from tests.harness.postgres import private_postgres
 from tests.harness.stack import Stack
 
 loopback.enforce()
 # A shell's background job ignores Ctrl-C, and so would every program that the tests start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    return scheduling.Scheduler(config, log)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    items.sort(key=scheduling.place_in_line)
+    # The modules and tests are there for good, so the garbage collector need not go through them.
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)

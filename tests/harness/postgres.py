@@ -7,6 +7,9 @@ import pytest
 
 from postroom_cli.check import postgres
 
+# No test cuts the power, and none lasts long enough to gain from a vacuum.
+_SETTINGS = "-c fsync=off -c full_page_writes=off -c autovacuum=off -c max_connections=300"
+
 needs_postgres = pytest.mark.skipif(
     not postgres.installed_programs(),
     reason="PostgreSQL is not installed (Debian's package is postgresql)",
@@ -29,8 +32,7 @@ class Databases:
 def private_postgres():
     if needs_postgres.args[0]:
         pytest.skip(needs_postgres.kwargs["reason"])
-    # No test cuts the power, so syncing would only slow them.
-    with postgres.private_postgres("-c fsync=off -c max_connections=300") as server:
+    with postgres.private_postgres(_SETTINGS) as server:
         server.create()
         server.start()
         yield Databases(server)
