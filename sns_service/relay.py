@@ -5,6 +5,7 @@ Only once the delivery service has committed does it let the entries go. A crash
 the hand-over, and the delivery service recognises the repeat by its position.
 """
 
+import asyncio
 from typing import Any
 
 import grpc
@@ -32,6 +33,8 @@ _BYTES_PER_STEP = 2 * 1024 * 1024
 _VERSIONS_PER_STEP = 500
 _MATCHES_PER_STEP = 2000
 _DEADLINE = 30
+# A step costs as much as a dozen messages do, so a stream of them is left to gather for a moment.
+_GATHERING = 0.02
 
 
 class Relay:
@@ -68,6 +71,10 @@ class Relay:
             due_at = self._runtime.clock.now() if first else None
             relayed_version = page[-1].number if is_partway else 0
             await outboxes.set_progress(tx, outbox_id, relayed_version, due_at)
+
+        if first and len(entries) < limit and _bytes_in(entries) < _BYTES_PER_STEP // 2:
+            # More came during a step that had room to spare, so messages are streaming in.
+            await asyncio.sleep(_GATHERING)
 
     async def _hand_over(
         self, stream: str, entries: list[Entry], page: list[Version]
@@ -113,6 +120,10 @@ class Relay:
                 spans.discard()
                 raise PostroomError.from_rpc(error) from None
         return endings
+
+
+def _bytes_in(entries: list[Entry]) -> int:
+    return sum(len(entry.payload) for entry in entries)
 
 
 def _match(
