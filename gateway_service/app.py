@@ -62,11 +62,12 @@ class Gateway:
         caller, is_signed = self._door.admit(
             request, verified_scope, protocol.credential_scope, protocol.api.name, action.name
         )
-        caller_span, aws_trace_header = traces.of_request(request, action.name, action_input)
+        messages = traces.messages_in(action.name, action_input)
+        caller_span, aws_trace_header = traces.of_request(request, messages)
         span = caller_span
-        if span.sampled or action.name in traces.SENDING_ACTIONS:
+        if span.sampled or messages:
             name = f"{protocol.api.name.upper()}.{action.name}"
-            span = self._tracer.start(name, span, SpanKind.SERVER, may_be_root=True)
+            span = self._tracer.start(name, span, SpanKind.SERVER, new_messages=len(messages))
             span.set(
                 {"rpc.system.name": "aws-api", "rpc.method": name, "aws.request_id": request.id}
             )

@@ -4,9 +4,10 @@ A request brings it in a `traceparent` or `X-Amzn-Trace-Id` header. A message ca
 a `traceparent` attribute or an explicit AWSTraceHeader, and that comes first.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
+from gateway_service.batches import MAX_ENTRIES
 from gateway_service.http import Request
 from postroom.api.common.v1.attributes_pb2 import AttributeValue
 from postroom.api.sns.v1 import message_pb2 as sns
@@ -14,19 +15,23 @@ from postroom.api.sqs.v1 import message_pb2 as sqs
 from postroom.kit.telemetry import xray
 from postroom.kit.telemetry.tracing import NO_SPAN, Span
 
-# A trace begins where a message does. Other actions are traced only when their caller is.
-# Each of these has the name of its list of entries, if it is a batch.
-SENDING_ACTIONS = {
-    "SendMessage": "",
-    "SendMessageBatch": "entries",
-    "Publish": "",
-    "PublishBatch": "publish_batch_request_entries",
-}
 _W3C_FIELDS = frozenset(("traceparent", "tracestate"))
 _MAX_ATTRIBUTES = 10
 
 
-def of_request(request: Request, action: str, action_input: Any) -> tuple[Span, str]:
+def messages_in(action: str, action_input: Any) -> Sequence[Any]:
+    """A trace begins where a message does. Other actions are traced only when their caller is."""
+    match action:
+        case "SendMessage" | "Publish":
+            return (action_input,)
+        case "SendMessageBatch":
+            return list(action_input.entries[:MAX_ENTRIES])
+        case "PublishBatch":
+            return list(action_input.publish_batch_request_entries[:MAX_ENTRIES])
+    return ()
+
+
+def of_request(request: Request, messages: Sequence[Any]) -> tuple[Span, str]:
     """The caller's span, and AWS's header if it is well formed."""
     parent = NO_SPAN
     if b"traceparent" in request.headers:
@@ -36,15 +41,11 @@ def of_request(request: Request, action: str, action_input: Any) -> tuple[Span, 
         aws_header = ""
     elif not parent.traceparent:
         parent = xray.span_of(aws_header)
-    if not parent.traceparent and action in SENDING_ACTIONS:
+    if messages and not parent.traceparent:
         # The request joins its messages' trace, or it would begin one with nothing else in it.
-        entries = SENDING_ACTIONS[action]
-        if not entries:
-            parent = _of_message(action_input)
-        elif (batch := getattr(action_input, entries)) and all(
-            _of_message(each).traceparent for each in batch
-        ):
-            parent = _of_message(batch[0])
+        first = _of_message(messages[0])
+        if first.traceparent and all(_of_message(each).traceparent for each in messages[1:]):
+            parent = first
     return parent, aws_header
 
 

@@ -12,11 +12,12 @@ class TokenBucket:
         self._tokens = burst
         self._filled_at = time.monotonic()
 
-    def take(self) -> bool:
+    def take(self, count: int = 1) -> bool:
         now = time.monotonic()
         self._tokens = min(self._burst, self._tokens + (now - self._filled_at) * self._per_second)
         self._filled_at = now
         if self._tokens < 1:
             return False
-        self._tokens -= 1
+        # It may go into debt, or what is larger than a burst could never be allowed.
+        self._tokens -= count
         return True

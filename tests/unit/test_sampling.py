@@ -8,11 +8,11 @@ def test_a_lab_is_traced_in_full_and_a_load_hardly_at_all(monkeypatch):
     monkeypatch.setattr(time, "monotonic", lambda: now[0])
     limit = NewTraceLimit()
 
-    def traced(seconds, per_second):
+    def traced(seconds, per_second, batch=1):
         count = 0
         for _ in range(seconds * per_second):
             now[0] += 1 / per_second
-            count += limit.take()
+            count += limit.take(batch)
         return count
 
     assert traced(60, 8) == 480
@@ -20,3 +20,7 @@ def test_a_lab_is_traced_in_full_and_a_load_hardly_at_all(monkeypatch):
     assert 9 <= traced(10, 1024) <= 10
     traced(10, 1)
     assert traced(10, 8) == 80
+    traced(20, 1)
+    assert 10 <= traced(1, 1024, batch=10) <= 13
+    traced(20, 1)
+    assert traced(60, 1, batch=9) == 60

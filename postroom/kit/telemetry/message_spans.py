@@ -39,7 +39,7 @@ class MessageSpans:
             f"{operation} {destination}",
             parent,
             kind,
-            may_be_root=kind is SpanKind.PRODUCER,
+            new_messages=1 if kind is SpanKind.PRODUCER else 0,
             links=links,
             start_time=start_time,
         )

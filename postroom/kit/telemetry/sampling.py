@@ -1,4 +1,7 @@
-"""How many traces a service begins: every one in a lab, and very few in a load test."""
+"""How many traces a service begins: every one in a lab, and very few in a load test.
+
+The allowance is in messages, since each one in a batch has spans of its own.
+"""
 
 import time
 
@@ -16,8 +19,8 @@ class NewTraceLimit:
         self._under_load = TokenBucket(_PER_SECOND_UNDER_LOAD, burst=1)
         self._calm_at = 0.0
 
-    def take(self) -> bool:
+    def take(self, messages: int) -> bool:
         now = time.monotonic()
-        if not self._usual.take():
+        if not self._usual.take(messages):
             self._calm_at = now + _CALM_AFTER
         return now >= self._calm_at or self._under_load.take()

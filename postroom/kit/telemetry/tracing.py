@@ -145,15 +145,15 @@ class Tracer:
         parent: Span,
         kind: SpanKind = SpanKind.INTERNAL,
         *,
-        may_be_root: bool = False,
+        new_messages: int = 0,
         links: Sequence[Span] = (),
         start_time: float | None = None,
     ) -> Span:
-        """A child of `parent`. Without a parent, a new trace begins only if `may_be_root`."""
+        """A child of `parent`. Without a parent, a trace begins only if messages do."""
         if not parent.sampled:
-            if parent.traceparent or not may_be_root:
+            if parent.traceparent or not new_messages:
                 return parent
-            if self._is_limited and not self._new_traces.take():
+            if self._is_limited and not self._new_traces.take(new_messages):
                 return _unsampled_trace()
         context = trace.set_span_in_context(
             trace.NonRecordingSpan(parent.to_otel()) if parent.sampled else trace.INVALID_SPAN
