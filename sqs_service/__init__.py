@@ -3,6 +3,6 @@
 Start at servicer.py, which hands each RPC to the module named for its concept. Those modules hold
 the rules, and store/ holds the SQL. The tables are in migrations/.
 
-A message's life is sending.py, receiving.py and visibility.py. It ends in a delete, in
-dead_letters.py or in retention.py.
+A message comes in by sending.py, or from a topic by hand_over.py. Its life is then arrivals.py,
+receiving.py and visibility.py. It ends in a delete, in dead_letters.py or in retention.py.
 """

@@ -16,7 +16,17 @@ from postroom.kit.runtime import Runtime
 from postroom.kit.scopes import scopes_in
 from postroom.kit.telemetry import meter
 from postroom.kit.telemetry.metrics import OTHERS
-from sqs_service import access, peeking, queues, receiving, redrive, sending, survey, visibility
+from sqs_service import (
+    access,
+    hand_over,
+    peeking,
+    queues,
+    receiving,
+    redrive,
+    sending,
+    survey,
+    visibility,
+)
 from sqs_service.queue import Queue
 from sqs_service.results import checked_ids, entry_results, send_results
 from sqs_service.store import moves
@@ -67,7 +77,7 @@ class QueueServicer:
         self, request: api.AcceptHandOverRequest, call: Call
     ) -> api.AcceptHandOverResponse:
         checks.batch_size(request.entries)
-        fates = await sending.accept_hand_over(self._runtime, call, request)
+        fates = await hand_over.accept(self._runtime, call, request)
         return api.AcceptHandOverResponse(results=send_results([""] * len(fates), fates))
 
     async def receive_messages(

@@ -1,0 +1,104 @@
+"""Taking a topic's messages from the delivery service, each once however often it is offered."""
+
+import itertools
+import logging
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
+
+from postroom.api.sqs.v1.message_pb2 import Message
+from postroom.api.sqs.v1.service_pb2 import AcceptHandOverRequest
+from postroom.kit import hand_overs, message_ids
+from postroom.kit.clock import to_seconds
+from postroom.kit.errors import AccessDenied, InvalidField, PostroomError
+from postroom.kit.rpc import Call
+from postroom.kit.runtime import Runtime
+from postroom.kit.telemetry.conventions import SQS
+from postroom.kit.telemetry.logs import about
+from postroom.kit.telemetry.message_spans import MessageSpans
+from postroom.kit.telemetry.tracing import Span
+from sqs_service import access, arrivals, counting, message_rules
+from sqs_service.arrivals import Arrival
+
+logger = logging.getLogger(__name__)
+
+# A topic's envelope can outgrow the largest message, and a queue's own limit does not apply to it.
+_MAX_HAND_OVER_BYTES = 3 * 1024 * 1024
+
+
+async def accept(
+    runtime: Runtime, call: Call, request: AcceptHandOverRequest
+) -> list[Message | PostroomError]:
+    """Gives each entry's fate. Those that an earlier call stored are skipped."""
+    hand_overs.check_stream(request.stream)
+    # An entry out of order would be taken for a repeat, and lost.
+    if any(a >= b for a, b in pairwise([0, *(entry.position for entry in request.entries)])):
+        raise InvalidField("must have positions that are above 0 and rise", "entries")
+    if any(
+        each.origin_id and not message_ids.FORM.fullmatch(each.origin_id)
+        for each in request.entries
+    ):
+        raise InvalidField("must be an id that Publish returned", "origin_id")
+    results: list[Message | PostroomError] = []
+    with MessageSpans(runtime.tracer, SQS) as spans:
+        async with runtime.db.transaction() as tx:
+            queue = await access.open_for_messages(
+                tx, runtime, call.caller, request.queue, "SendMessage"
+            )
+            if runtime.options.strict and queue.settings.kms_key_id == "alias/aws/sqs":
+                raise AccessDenied(f"{queue.arn} uses the key alias/aws/sqs, which SNS may not use")
+            now, accepted = runtime.clock.now(), []
+            position = (await hand_overs.last_accepted(tx, request.stream)).position
+            for entry in request.entries:
+                new = entry.message
+                # A repeat is checked too: if it was refused, its sender has not heard that yet.
+                try:
+                    if queue.behaviour.fifo:
+                        message_rules.require_fifo_ids(new, queue)
+                    message, delay = message_rules.accept(
+                        new, queue, call.caller.principal, _MAX_HAND_OVER_BYTES, now
+                    )
+                except PostroomError as refusal:
+                    results.append(refusal)
+                    continue
+                if entry.position <= position:
+                    results.append(Message())
+                    continue
+                position = entry.position
+                span = arrivals.start_span(spans, call, queue, new, message)
+                if not queue.behaviour.access_policy:
+                    _warn_that_aws_would_refuse(queue.arn, span)
+                    span.set(
+                        {"postroom.aws_would_refuse": "the queue has no policy that admits SNS"}
+                    )
+                results.append(message)
+                accepted.append(
+                    Arrival(
+                        message,
+                        delay,
+                        span,
+                        to_seconds(entry.publish_time) if entry.HasField("publish_time") else now,
+                        entry.origin_id or None,
+                    )
+                )
+            stored = await arrivals.store(tx, runtime, queue, accepted, now)
+            await hand_overs.accept_up_to(tx, request.stream, hand_overs.Place(position))
+    counting.handed_over(runtime.metrics, queue.arn, [each.message for each in accepted], stored)
+    return results
+
+
+@lru_cache(maxsize=4096)
+def _mentions(queue_arn: str) -> Iterator[int]:
+    return itertools.count()
+
+
+def _warn_that_aws_would_refuse(queue_arn: str, span: Span) -> None:
+    """Once for each queue."""
+    if next(_mentions(queue_arn)):
+        return
+    logger.warning(
+        "%s has no access policy. It accepts its account's topics here, but on AWS, and with "
+        "--strict, it would refuse them.",
+        queue_arn,
+        extra=about(span),
+    )
