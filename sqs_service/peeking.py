@@ -1,21 +1,12 @@
 """Looking at a queue without changing it."""
 
 from postroom.api.sqs.v1.message_pb2 import PeekedMessage
-from postroom.api.sqs.v1.queue_pb2 import QueueDepth
 from postroom.kit.clock import to_timestamp
 from postroom.kit.database import Transaction
 from postroom.kit.runtime import Runtime
 from sqs_service import backlog
 from sqs_service.queue import Queue
 from sqs_service.store import messages
-
-
-async def depth(tx: Transaction, runtime: Runtime, queue: Queue) -> QueueDepth:
-    now = runtime.clock.now()
-    in_flight = await messages.count_in_flight(tx, queue.backlog_id, now)
-    delayed = await messages.count_delayed(tx, queue.backlog_id, now)
-    available = max(0, queue.size - in_flight - delayed)
-    return QueueDepth(available=available, in_flight=in_flight, delayed=delayed)
 
 
 async def peek(tx: Transaction, runtime: Runtime, queue: Queue, limit: int) -> list[PeekedMessage]:

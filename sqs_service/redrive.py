@@ -19,7 +19,7 @@ from postroom.kit.runtime import Runtime
 from postroom.kit.telemetry.conventions import SQS
 from postroom.kit.telemetry.message_spans import MessageSpans
 from postroom.kit.telemetry.tracing import Span
-from sqs_service import access, backlog, ordering, peeking, retention
+from sqs_service import access, backlog, depths, ordering, retention
 from sqs_service.queue import Queue
 from sqs_service.store import backlogs, messages, moves, queues
 from sqs_service.store.messages import Row
@@ -76,7 +76,7 @@ async def start(
         if accounts.count(source.identity.account) >= _MAX_ACTIVE_PER_ACCOUNT:
             raise OverLimit(f"an account can have {_MAX_ACTIVE_PER_ACCOUNT} moves running")
 
-    move.total_count = (await peeking.depth(tx, runtime, source)).available
+    move.total_count = await depths.available_at_once(tx, source, now)
     await moves.delete(tx, list(earlier)[MOVES_KEPT - 1 :])
     await moves.insert(tx, move, now)
     runtime.wake_after_commit(tx, moves.TABLE, now)

@@ -18,6 +18,7 @@ from postroom.kit.telemetry import meter
 from postroom.kit.telemetry.metrics import OTHERS
 from sqs_service import (
     access,
+    depths,
     hand_over,
     peeking,
     queues,
@@ -29,7 +30,7 @@ from sqs_service import (
 )
 from sqs_service.queue import Queue
 from sqs_service.results import checked_ids, entry_results, send_results
-from sqs_service.store import moves
+from sqs_service.store import moves, readings
 from sqs_service.store import queues as queue_store
 from sqs_service.streaming import ReceiveStream
 
@@ -162,7 +163,8 @@ class QueueServicer:
 
     async def get_queue(self, request: api.GetQueueRequest, call: Call) -> api.GetQueueResponse:
         async with self._reading(call, request.queue, "GetQueueAttributes") as (tx, queue):
-            depth = await peeking.depth(tx, self._runtime, queue)
+            glance = await readings.glance(tx, queue, self._runtime.clock.now())
+        depth = await depths.complete(self._runtime, glance)
         return api.GetQueueResponse(queue=queues.describe(queue), depth=depth)
 
     async def update_queue(

@@ -5,8 +5,8 @@ from postroom.kit.arns import Arn
 from postroom.kit.identity import Caller
 from postroom.kit.paging import Pager
 from postroom.kit.runtime import Runtime
-from sqs_service import peeking
-from sqs_service.store import queues
+from sqs_service import depths
+from sqs_service.store import queues, readings
 
 _PAGE_SIZE = 1000
 
@@ -19,11 +19,13 @@ async def survey(
     async with runtime.db.transaction() as tx:
         found = await queues.starting_with(tx, prefix, pager.after, pager.limit)
         found, token = pager.page(found, lambda queue: queue.arn)
-        response = SurveyQueuesResponse(next_page_token=token)
-        for queue in found:
-            entry = response.entries.add(arn=queue.arn)
-            if queue.size:
-                entry.depth.CopyFrom(await peeking.depth(tx, runtime, queue))
-            if queue.behaviour.max_receive_count:
-                entry.dead_letter_policy.CopyFrom(queue.settings.dead_letter_policy)
+        now = runtime.clock.now()
+        glances = {each.arn: await readings.glance(tx, each, now) for each in found if each.size}
+    response = SurveyQueuesResponse(next_page_token=token)
+    for queue in found:
+        entry = response.entries.add(arn=queue.arn)
+        if queue.size:
+            entry.depth.CopyFrom(await depths.complete(runtime, glances[queue.arn]))
+        if queue.behaviour.max_receive_count:
+            entry.dead_letter_policy.CopyFrom(queue.settings.dead_letter_policy)
     return response

@@ -185,13 +185,3 @@ async def count_in_flight_by_group(
         sample,
     )
     return dict(rows)
-
-
-async def count_delayed(tx: Transaction, backlog_id: int, now: float) -> int:
-    count: int = await tx.fetch_value(
-        "SELECT count(*) FROM messages WHERE backlog_id = $1 AND visible_at > $2"
-        " AND receive_count = 0 AND visible_at > sent_at",
-        backlog_id,
-        now,
-    )
-    return count

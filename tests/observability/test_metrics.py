@@ -7,7 +7,6 @@ from postroom.kit import errors
 from postroom.kit.clock import DAY, to_seconds
 from postroom.kit.telemetry import metrics
 from sns_service import inspection as topic_inspection
-from sqs_service import inspection
 from tests.contract.sns import support as sns
 from tests.contract.sqs.support import create, create_with_dead_letters, on_both_engines
 from tests.harness.stack import refused
@@ -38,21 +37,6 @@ async def test_a_queue_counts_what_happens_to_its_messages(stack):
     dead, jobs = (await metrics_of(stack, "sqs")).queues
     assert (jobs.dead_lettered, jobs.expired, jobs.available) == (2, 4, 0)
     assert (dead.sent, dead.available) == (0, 2)
-
-
-@on_both_engines
-async def test_messages_in_flight_are_counted_beyond_the_quick_count_and_delayed_ones_to_a_limit(
-    stack, monkeypatch
-):
-    monkeypatch.setattr(inspection, "_QUICK_COUNT", 2)
-    monkeypatch.setattr(inspection, "MAX_IN_FLIGHT", 5)
-    queue = await create(stack)
-    await create(stack, "jobs-too")
-    await queue.send_all(range(4))
-    await queue.receive()
-    await queue.send_all(range(7), delay=900)
-    jobs, _ = (await metrics_of(stack, "sqs")).queues
-    assert (jobs.available, jobs.in_flight, jobs.delayed) == (2, 4, 5)
 
 
 @on_both_engines

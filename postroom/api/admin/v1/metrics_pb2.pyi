@@ -54,7 +54,6 @@ class QueueMetrics(_message.Message):
     """Gauges."""
     in_flight: _builtins.int
     delayed: _builtins.int
-    """Counted up to 120,000. Any more are taken to be available."""
     @_builtins.property
     def oldest_message_age(self) -> _duration_pb2.Duration:
         """Whatever its state. Absent if the queue is empty."""
