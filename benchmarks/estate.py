@@ -25,7 +25,7 @@ from postroom.kit.addresses import Addresses
 from postroom_cli.bench.ledger import UNORDERED
 from postroom_cli.bench.plan import Plan
 from postroom_cli.bench.targets import postroom, private_site
-from postroom_cli.bench.trial import Trial, settle
+from postroom_cli.bench.trial import Trial
 
 FEW = 3
 SPANS_IN_A_TRACE = 10
@@ -144,7 +144,7 @@ async def build(
         request.message.body = "hello"
         request.message.trace.traceparent = f"00-{TRACE}-{'5' * 16}-01"
         message = (await client.topics.Publish(request)).message_id
-    await settle(addresses)
+        await client.settle()
     # Spans are exported a few times a second.
     await asyncio.sleep(1)
     return Estate(addresses, web, message)

@@ -16,7 +16,6 @@ from postroom.api.common.v1.attributes_pb2 import AttributeValue
 from postroom.api.delivery.v1.notification_pb2 import PROTOCOL_SQS
 from postroom.api.sns.v1 import service_pb2 as sns
 from postroom.api.sqs.v1 import service_pb2 as sqs
-from postroom.client.controls import Controls
 from postroom_cli.bench.drivers.interface import open_to_topics
 from postroom_cli.bench.drivers.stubs import GrpcDriver
 from postroom_cli.bench.ledger import WrongAnswer
@@ -38,7 +37,7 @@ async def subscribe(client: GrpcDriver, topic: str, number: int) -> None:
     await client.topics.Subscribe(request)
 
 
-async def measure(server: Server, controls: Controls, width: int) -> None:
+async def measure(server: Server, width: int) -> None:
     async def publish(topic: str, to: str) -> tuple[float, float]:
         """Milliseconds until the reply, and seconds until every queue has the message."""
         request = sns.PublishRequest(topic=topic)
@@ -47,7 +46,7 @@ async def measure(server: Server, controls: Controls, width: int) -> None:
         began = time.perf_counter()
         await client.topics.Publish(request)
         replied = time.perf_counter()
-        await asyncio.to_thread(controls.settle)
+        await client.settle()
         return (replied - began) * 1000, time.perf_counter() - began
 
     async def watch_memory() -> None:
@@ -64,7 +63,7 @@ async def measure(server: Server, controls: Controls, width: int) -> None:
         for topic, count in (("narrow", 1), ("wide", width)):
             await client.create_topic(topic)
             await for_each(count, partial(subscribe, client, topic))
-        await asyncio.to_thread(controls.settle)
+        await client.settle()
         rounds = [(await publish("narrow", "0"), await publish("wide", "0")) for _ in range(ROUNDS)]
         narrow, wide = map(medians, zip(*rounds, strict=True))
         memory: list[float] = []
@@ -83,8 +82,8 @@ async def measure(server: Server, controls: Controls, width: int) -> None:
 
 def main() -> None:
     options = flags(__doc__, subscriptions=(100_000, "on the wide topic")).parse_args()
-    with private_site() as site, site.server() as server, Controls(server.addresses) as controls:
-        uvloop.run(measure(server, controls, options.subscriptions))
+    with private_site() as site, site.server() as server:
+        uvloop.run(measure(server, options.subscriptions))
 
 
 if __name__ == "__main__":

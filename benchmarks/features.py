@@ -27,7 +27,7 @@ from postroom_cli.bench.drivers.interface import VISIBILITY_TIMEOUT, Driver
 from postroom_cli.bench.drivers.stubs import large_batch, name_of
 from postroom_cli.bench.plan import Plan, Workload
 from postroom_cli.bench.targets import Site, Target, private_site
-from postroom_cli.bench.trial import Trial, run_trial, settle
+from postroom_cli.bench.trial import Trial, run_trial
 from postroom_cli.bench.workloads import WORKLOADS, fan_out
 from postroom_cli.launcher.background import Server
 
@@ -57,8 +57,7 @@ async def to_http(trial: Trial) -> float:
         for path in paths:
             await subscribe(topic, path, True)
         rate = await trial.rate(step)
-        assert trial.target.addresses
-        await settle(trial.target.addresses)
+        await trial.grpc_client().settle()
         return rate
 
 
@@ -83,7 +82,7 @@ async def dead_letters(trial: Trial, time_the_redrive: bool) -> float:
         await client.receive(source, 10, 0)
     moved_out = time.perf_counter()
     await client.queues.StartMove(sqs.StartMoveRequest(source=parking))
-    await settle(addresses)
+    await client.settle()
     moved_back = time.perf_counter()
 
     while await trial.take(client, source, batch):

@@ -15,7 +15,7 @@ from measuring import SMALL, flags, for_each, in_turns, medians, megabytes, show
 from postroom_cli.bench.drivers.interface import Driver
 from postroom_cli.bench.plan import Plan, Workload
 from postroom_cli.bench.targets import Site, postroom, private_site
-from postroom_cli.bench.trial import Trial, run_trial, settle
+from postroom_cli.bench.trial import Trial, run_trial
 from postroom_cli.bench.workloads import WORKLOADS
 
 Fill = Callable[[Trial, int], Awaitable[None]]
@@ -65,7 +65,7 @@ async def compare(
         with site.server() as server:
             async with aclosing(Trial(postroom(server.addresses), plan)) as trial:
                 await fill(trial, count)
-                await settle(server.addresses)
+                await trial.grpc_client().settle()
             trials.append(trial)
 
     starts = [[start_up_time(site) for site, _ in cases] for _ in range(plan.runs)]

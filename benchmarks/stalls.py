@@ -20,7 +20,7 @@ from postroom_cli.bench.ledger import WrongAnswer
 from postroom_cli.bench.plan import Plan, Via
 from postroom_cli.bench.targets import postroom, private_site
 from postroom_cli.bench.tasks import together
-from postroom_cli.bench.trial import Trial, settle
+from postroom_cli.bench.trial import Trial
 
 COUNTS = 10
 DELAY = 15 * MINUTE
@@ -77,11 +77,11 @@ async def measure(addresses: Addresses, depth: int) -> dict[str, tuple[float, fl
         async def advance(seconds: float) -> None:
             with Controls(addresses) as controls:
                 await asyncio.to_thread(controls.advance, seconds)
-            await settle(addresses)
+            await client.settle()
 
         async def purge() -> None:
             await client.queues.PurgeQueue(sqs.PurgeQueueRequest(queue=queue))
-            await settle(addresses)
+            await client.settle()
 
         await deep.fill(queue, depth)
         rows = {"nothing, for a second": await bystander.during(asyncio.sleep(1))}

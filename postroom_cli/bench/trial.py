@@ -10,8 +10,6 @@ from typing import TypeVar
 import grpc
 import msgspec
 
-from postroom.client.controls import Controls
-from postroom.kit.addresses import Addresses
 from postroom.kit.errors import PostroomError
 from postroom_cli.bench.drivers.interface import Driver, Received
 from postroom_cli.bench.drivers.stubs import GrpcDriver, large_batch
@@ -164,16 +162,10 @@ async def run_trial(
     async with aclosing(Trial(target, plan)) as trial:
         figure = await trial.watched(workload(trial))
         await trial.watched(trial.finish())
-    if target.addresses:
-        # Or the sweeping of a deleted queue would slow whichever run came next.
-        await settle(target.addresses)
+        if target.addresses:
+            # Or the sweeping of a deleted queue would slow whichever run came next.
+            await trial.grpc_client().settle()
     return figure
-
-
-async def settle(addresses: Addresses) -> None:
-    """Wait until a Postroom has done the work that is due."""
-    with Controls(addresses) as controls:
-        await asyncio.to_thread(controls.settle)
 
 
 def _new_name(suffix: str) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from google.protobuf.duration_pb2 import Duration
 
+from postroom.api.admin.v1.service_pb2 import SettleRequest
+from postroom.api.admin.v1.service_pb2_grpc import AdminServiceStub
 from postroom.api.delivery.v1.notification_pb2 import PROTOCOL_SQS
 from postroom.api.sns.v1 import service_pb2 as sns
 from postroom.api.sns.v1.message_pb2 import NewMessage as TopicMessage
@@ -16,7 +18,7 @@ from postroom.kit.addresses import Addresses
 from postroom.kit.checks import MAX_BATCH_ENTRIES
 from postroom.kit.errors import PostroomError
 from postroom.kit.messages import MAX_MESSAGE_BYTES
-from postroom.kit.rpc.channels import open_aio_channel
+from postroom.kit.rpc.channels import bearer, open_aio_channel
 from postroom_cli.bench.drivers.interface import (
     VISIBILITY_TIMEOUT,
     Received,
@@ -43,9 +45,18 @@ def check_results(results: Iterable[SendResult | EntryResult]) -> None:
 
 class GrpcDriver:
     def __init__(self, addresses: Addresses) -> None:
-        self._channels = [open_aio_channel(addresses, service) for service in ("sqs", "sns")]
-        self.queues = QueueServiceStub(self._channels[0])
-        self.topics = TopicServiceStub(self._channels[1])
+        # In the order that messages flow.
+        self._channels = {
+            service: open_aio_channel(addresses, service) for service in ("sns", "delivery", "sqs")
+        }
+        self._credentials = bearer(addresses.token)
+        self.queues = QueueServiceStub(self._channels["sqs"])
+        self.topics = TopicServiceStub(self._channels["sns"])
+
+    async def settle(self) -> None:
+        """Wait until the server has done the work that is due, which may take minutes."""
+        for channel in self._channels.values():
+            await AdminServiceStub(channel).Settle(SettleRequest(), metadata=self._credentials)
 
     async def create_queue(self, name: str) -> str:
         request = sqs.CreateQueueRequest(name=name)
@@ -113,7 +124,7 @@ class GrpcDriver:
         await self.topics.DeleteTopic(sns.DeleteTopicRequest(topic=topic))
 
     async def aclose(self) -> None:
-        for channel in self._channels:
+        for channel in self._channels.values():
             await channel.close()
 
 
