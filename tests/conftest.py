@@ -66,7 +66,7 @@ async def stack(request, tmp_path, postgres_url):
 @pytest.fixture
 def postgres_url(request):
     wanted = request.node.callspec.params.get("stack") == "postgres"
-    return request.getfixturevalue("postgres").fresh_url() if wanted else None
+    return request.getfixturevalue("postgres").migrated_url() if wanted else None
 
 
 @pytest.fixture(scope="session")

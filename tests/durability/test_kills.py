@@ -28,6 +28,7 @@ def test_killing_each_service_under_load_loses_nothing_that_was_acknowledged(tmp
                     wait_until(lambda victim=victim: not is_running(victim))
                     wait_until(lambda: health_of(server.addresses) == 200)
                     workload.hurry_retries()
+                    workload.wait_for_progress(0)
                 workload.wait_for_progress()
         workload.drain()
 

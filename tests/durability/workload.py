@@ -51,9 +51,9 @@ class Workload:
         for task in self._tasks:
             task.result()
 
-    def wait_for_progress(self):
-        """Until messages sent from now on, by every path, have been consumed."""
-        mark = next(self._numbers) + 30
+    def wait_for_progress(self, messages=30):
+        """Until every path has carried one that was sent after this many more."""
+        mark = next(self._numbers) + messages
         with self._changed:
             assert self._changed.wait_for(
                 lambda: all(self._latest_deleted[kind] > mark for kind in self._producers),

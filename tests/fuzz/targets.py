@@ -31,7 +31,7 @@ from postroom.kit.options import Options
 from postroom.kit.process import Process
 from postroom.kit.security.principals import Principal
 from sns_service.filters import Candidate, parse_filter
-from sqs_service.receipts import Receipts
+from sqs_service.receipts import Receipt, Receipts
 
 _QUEUE = Arn("sqs", "us-east-1", "000000000000", "q")
 _TOPIC = "arn:aws:sns:us-east-1:000000000000:t"
@@ -144,7 +144,7 @@ def access_policy(data):
 def handle(data):
     text = data.decode(errors="replace")
     with suppress(PostroomError):
-        assert _RECEIPTS.read(text) == (1, 2, 3.0) and text.lower() == _RECEIPT
+        assert _RECEIPTS.read(text) == Receipt(1, 2, 3.0) and text.lower() == _RECEIPT
 
 
 def _form(name, **parameters):

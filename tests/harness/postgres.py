@@ -1,11 +1,18 @@
 """A private PostgreSQL server that hands out empty databases."""
 
-from contextlib import contextmanager
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing, contextmanager
+from functools import cached_property
 from itertools import count
 
 import pytest
 
+from postroom.kit.database.postgres import PostgresDatabase
+from postroom.kit.database.schema import migrate
+from postroom.kit.runtime import packages_of
 from postroom_cli.check import postgres
+from tests.harness.stack import SERVICES
 
 # No test cuts the power, and none lasts long enough to gain from a vacuum.
 _SETTINGS = "-c fsync=off -c full_page_writes=off -c autovacuum=off -c max_connections=300"
@@ -22,10 +29,32 @@ class Databases:
         self.start, self.stop = server.start, server.crash
         self._numbers = count()
 
-    def fresh_url(self):
+    def fresh_url(self, template="template1"):
         name = f"test_{next(self._numbers)}"
-        self.server.run("createdb", name)
+        self.server.run("createdb", "--template", template, name)
         return f"postgresql://postroom@127.0.0.1:{self.port}/{name}"
+
+    def migrated_url(self):
+        """Its tables are there already, and empty. Copying them is quicker than making them."""
+        return self.fresh_url(self._migrated)
+
+    @cached_property
+    def _migrated(self):
+        url = self.fresh_url()
+        # This thread may be running an event loop already.
+        with ThreadPoolExecutor(1) as other:
+            other.submit(asyncio.run, _migrate(url)).result()
+        return url.rpartition("/")[2]
+
+
+async def _migrate(url):
+    for service in SERVICES:
+        async with (
+            aclosing(await PostgresDatabase.connect(url, service)) as db,
+            db.setting_up() as tx,
+        ):
+            for package in packages_of(service):
+                await migrate(tx, package)
 
 
 @contextmanager

@@ -155,6 +155,8 @@ def test_the_javascript_sdk_signs_and_passes(secured, installed, programs):  # n
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
     ) as node:
-        seen = json.loads(node.stdout.readline())
-        node.kill()
+        try:
+            seen = json.loads(node.stdout.readline())
+        finally:
+            node.kill()
     assert (seen["body"], seen["sent"]) == ("<é & 😀>", ["good"])
