@@ -29,6 +29,12 @@ Found = TypeVar("Found")
 
 PATIENCE = 60
 
+_stop_signals: list[int] = []
+
+
+class _Stopped(Exception):
+    """Ctrl-C was pressed, or SIGTERM came."""
+
 
 class Stage(ExitStack):
     """One run of an application. Whatever is started on it ends with it."""
@@ -84,7 +90,7 @@ class Stage(ExitStack):
                 # The application outlives an outage of Postroom.
                 with suppress(*TEMPORARY):
                     chore()
-            time.sleep(1)
+            pause(1)
         sys.exit("A worker has ended.")
 
     @contextmanager
@@ -114,13 +120,24 @@ def subscribe(topic: Topic, queue: Queue, filter: Mapping[str, Any] | None = Non
     topic.subscribe(queue, raw=True, filter=filter)
 
 
+def pause(seconds: float) -> None:
+    """Sleep, and then stop the application if it has been asked to.
+
+    Only here does Ctrl-C take effect. An exception from a signal's handler can strike inside a
+    gRPC call and leave the channel locked, and the threads that share it would wait for ever.
+    """
+    time.sleep(seconds)
+    if _stop_signals:
+        raise _Stopped
+
+
 def wait_for(what: str, look: Callable[[], Found]) -> Found:
     """The first thing that `look` gives which is not empty."""
     deadline = time.monotonic() + PATIENCE
     while not (found := look()):
         if time.monotonic() > deadline:
             sys.exit(f"Gave up waiting for {what}.")
-        time.sleep(0.03)
+        pause(0.03)
     return found
 
 
@@ -143,24 +160,20 @@ def run(
     demonstrate: Callable[[Stage, App], None],
 ) -> NoReturn:
     """The exit status is 0 only if every check passed."""
-
-    def stop(*_: object) -> None:
-        # A second Ctrl-C would cut the clearing away short.
-        for each in stop_signals:
-            signal.signal(each, lambda *_: None)
-        sys.exit(0 if options.serve else 130)
-
-    stop_signals = (signal.SIGINT, signal.SIGTERM)
-    for each in stop_signals:
-        signal.signal(each, stop)
+    for each in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, lambda number, _: _stop_signals.append(number))
     trace_to_console(service_name)
     try:
         with Stage(options) as stage:
             app = deploy(stage)
+            pause(0)
             if options.serve:
                 print(f"Serving on port {options.serve}.")
                 stage.keep_serving()
             demonstrate(stage, app)
+            pause(0)
+    except _Stopped:
+        sys.exit(0 if options.serve else 130)
     except (PostroomError, OSError) as error:
         sys.exit(str(error))
     sys.exit(0 if stage.is_right else 1)

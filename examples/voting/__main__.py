@@ -6,7 +6,7 @@ import time
 
 from postroom.client.controls import Controls
 
-from ..scaffolding import PATIENCE, Stage, command_line, run
+from ..scaffolding import PATIENCE, Stage, command_line, pause, run
 from ..web import get, post
 from .crowd import Crowd
 from .progress import Progress
@@ -31,7 +31,7 @@ def demonstrate(stage: Stage, site: Site) -> None:
     def watch() -> int:
         """One look at the burst. Gives the backlog."""
         nonlocal has_killed
-        time.sleep(0.1)
+        pause(0.1)
         counted, accepted = sum(site.tally.totals().values()), crowd.cast.total()
         if accepted >= votes / 2 or not crowd.is_alive():
             site.counters.adjust()
