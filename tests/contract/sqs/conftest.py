@@ -2,6 +2,7 @@
 
 import pytest
 
+from postroom.kit.database import postgres_peers
 from tests.contract.sqs.queue_stack import QueueStack
 
 
@@ -14,7 +15,9 @@ async def queue_stacks():
 
 
 @pytest.fixture(params=["in-process", "sockets", "postgres"])
-async def stack(request, queue_stacks, tmp_path_factory):
+async def stack(request, queue_stacks, tmp_path_factory, monkeypatch):
+    # It would add looks at the queues, at no particular moment, to those that tests count.
+    monkeypatch.setattr(postgres_peers, "SLOW_POLL", 3600)
     way = request.param
     if way not in queue_stacks:
         url = request.getfixturevalue("postgres").fresh_url() if way == "postgres" else None
