@@ -14,14 +14,22 @@ from postroom.kit.runtime import Runtime
 from postroom.kit.telemetry.conventions import SQS
 from postroom.kit.telemetry.message_spans import MessageSpans
 from postroom.kit.telemetry.tracing import Span
-from sqs_service import access, attempts, backlog, counting, dead_letters, ordering, retention
+from sqs_service import (
+    access,
+    attempts,
+    backlog,
+    counting,
+    dead_letters,
+    in_flight,
+    ordering,
+    retention,
+)
 from sqs_service.queue import Queue
 from sqs_service.queue_settings import MAX_VISIBILITY_TIMEOUT, MAX_WAIT
 from sqs_service.receipts import Receipts
 from sqs_service.store import messages
 from sqs_service.store.messages import Row
 
-MAX_IN_FLIGHT = 120_000
 # These bound the work of one receive that meets only expired and exhausted messages.
 _MAX_ROUNDS = 100
 _MAX_CLEARED = 2000
@@ -128,15 +136,11 @@ async def _lease(
     ):
         return repeated
 
-    limit = demand.max_messages
-    if queue.size >= MAX_IN_FLIGHT:
-        limit = min(
-            limit, MAX_IN_FLIGHT - await messages.count_in_flight(tx, queue.backlog_id, now)
+    limit = await in_flight.take_places(tx, queue, now, demand.max_messages)
+    if demand.max_messages and not limit and not demand.wait and not queue.behaviour.fifo:
+        raise OverLimit(
+            f"{queue.name} has {in_flight.MAX_IN_FLIGHT} messages in flight, which is the most"
         )
-        if limit <= 0 and not demand.wait and not queue.behaviour.fifo:
-            raise OverLimit(
-                f"{queue.name} has {MAX_IN_FLIGHT} messages in flight, which is the most"
-            )
     rows = await _deliverable(tx, runtime, spans, queue, now, limit) if limit > 0 else []
     rows = backlog.that_fit(rows, demand.max_bytes)
     if not rows:

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from postroom.kit import errors
-from sqs_service import receiving
+from sqs_service import in_flight, receiving
 from tests.contract.sqs.support import bodies, create, create_with_dead_letters, looks, until
 from tests.harness.stack import refused
 
@@ -91,7 +91,7 @@ async def test_a_delete_that_unblocks_a_group_and_a_dead_letter_each_wake_a_poll
 async def test_a_poll_that_waits_at_the_in_flight_limit_goes_on_after_a_delete(
     stack, poll, monkeypatch
 ):
-    monkeypatch.setattr(receiving, "MAX_IN_FLIGHT", 1)
+    monkeypatch.setattr(in_flight, "MAX_IN_FLIGHT", 1)
     monkeypatch.setattr(receiving, "_LOOK_AGAIN_AFTER", 0.01)
     queue = await create(stack)
     await queue.send_all("ab")

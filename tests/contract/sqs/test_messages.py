@@ -1,5 +1,7 @@
 """Sending, receiving, peeking and settling, singly and in batches."""
 
+from unittest import mock
+
 from postroom.api.common.v1.attributes_pb2 import AttributeValue
 from postroom.api.sqs.v1 import service_pb2 as api
 from postroom.api.sqs.v1.message_pb2 import (
@@ -12,7 +14,7 @@ from postroom.api.sqs.v1.message_pb2 import (
 from postroom.kit import errors
 from postroom.kit.clock import HOUR, to_duration
 from postroom.kit.errors import PostroomError
-from sqs_service import receiving
+from sqs_service import in_flight
 from tests.contract.sqs.support import MIB, bodies, create, on_both_engines
 from tests.harness.stack import refused
 
@@ -208,7 +210,7 @@ async def test_a_change_of_delay_reaches_the_waiting_messages_of_a_fifo_queue(st
 
 
 async def test_at_the_in_flight_limit_only_a_standard_short_poll_is_an_error(stack, monkeypatch):
-    monkeypatch.setattr(receiving, "MAX_IN_FLIGHT", 3)
+    monkeypatch.setattr(in_flight, "MAX_IN_FLIGHT", 3)
     standard, fifo = await create(stack), await create(stack, "jobs.fifo")
     for queue in (standard, fifo):
         await queue.send_batch([NewMessage(body=name, group_id=name) for name in "abcde"])
@@ -221,3 +223,19 @@ async def test_at_the_in_flight_limit_only_a_standard_short_poll_is_an_error(sta
         await standard.receive()
     await fifo.delete(held[0])
     assert len(await fifo.receive()) == 1
+
+
+async def test_one_count_of_messages_in_flight_serves_many_receives(stack, monkeypatch):
+    monkeypatch.setattr(in_flight, "MAX_IN_FLIGHT", 10)
+    monkeypatch.setattr(in_flight, "_MOST_SET_ASIDE", 4)
+    count = mock.AsyncMock(wraps=in_flight.messages.count_in_flight)
+    monkeypatch.setattr(in_flight.messages, "count_in_flight", count)
+    queue = await create(stack)
+    await queue.send_all(range(20))
+    one = api.ReceiveMessagesRequest(queue=queue.arn)
+
+    for _ in range(10):
+        assert len((await stack.queues.ReceiveMessages(one)).messages) == 1
+    assert count.await_count == 3
+    async with refused(errors.OverLimit):
+        await stack.queues.ReceiveMessages(one)
