@@ -29,6 +29,7 @@ async def alongside(job: Awaitable[Result], endless: Awaitable[object]) -> Resul
 
 
 async def _end(tasks: Sequence[asyncio.Future[Any]]) -> None:
-    for task in tasks:
-        task.cancel()
+    # grpc.aio swallows a cancellation that comes just as its call ends, so one may not be enough.
+    while running := [task for task in tasks if task.cancel()]:
+        await asyncio.wait(running, timeout=1)
     await asyncio.gather(*tasks, return_exceptions=True)

@@ -171,6 +171,9 @@ async def _call(method: Callable[..., Awaitable[Any]], request: object) -> Any:
     try:
         return await method(request, timeout=_DEADLINE, wait_for_ready=True)
     except grpc.RpcError as error:
+        # grpc.aio turns a cancellation that comes just as its call ends into an error.
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise asyncio.CancelledError from None
         raise PostroomError.from_rpc(error) from None
 
 
