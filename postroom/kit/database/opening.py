@@ -1,11 +1,11 @@
 """Opening a service's database: PostgreSQL, which replicas share, or an SQLite file of its own."""
 
+import fcntl
 from collections.abc import AsyncIterator, Iterator
-from contextlib import aclosing, asynccontextmanager, contextmanager
+from contextlib import ExitStack, aclosing, asynccontextmanager, contextmanager
 from pathlib import Path
 
 import apsw
-import filelock
 
 from postroom.kit.database.interface import Database
 from postroom.kit.database.sqlite import SqliteDatabase
@@ -32,20 +32,18 @@ async def open_database(options: Options, service: str) -> AsyncIterator[Databas
 @contextmanager
 def lock_data_folder(folder: Path, holder: str) -> Iterator[None]:
     """Keep a second `holder` out of the folder. The lock ends with the process, however it ends."""
-    lock = filelock.FileLock(folder / f"{holder}.lock")
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise StartupError(
-            f"Another Postroom is using the data folder {folder}. Stop it, or pass --data-dir."
-        ) from None
-    except OSError as error:
-        raise StartupError(f"Cannot use the data folder {folder}: {error.strerror}.") from None
-    try:
+    with ExitStack() as held:
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock = held.enter_context((folder / f"{holder}.lock").open("a"))
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise StartupError(
+                f"Another Postroom is using the data folder {folder}. Stop it, or pass --data-dir."
+            ) from None
+        except OSError as error:
+            raise StartupError(f"Cannot use the data folder {folder}: {error.strerror}.") from None
         yield
-    finally:
-        lock.release()
 
 
 async def _connect_to_postgres(url: str, service: str) -> Database:
