@@ -51,7 +51,7 @@ class History:
     visibility_timeout: float
     # The last word on each value. A FIFO send is repeated until it is acknowledged.
     fates: dict[Value, Fate] = field(default_factory=dict)
-    # Counting each repeat.
+    # In messages. One that is repeated counts once.
     sends_tried: int = 0
     sends_acknowledged: int = 0
     receives: list[Receive] = field(default_factory=list)

@@ -70,14 +70,17 @@ class Workload:
     async def produce(self, route: str, group: int, take: Callable[[int], Awaitable[int]]) -> None:
         """`take` is asked for a number of messages, and says how many may be sent."""
         chance, first = random.Random(f"{self._seed} {route} {group}"), 0
-        while count := await take(chance.randint(1, self._largest_batch)):
+        largest = self._largest_batch
+        while count := await take(min(largest, chance.randint(1, self._largest_batch))):
             values = [Value(route, group, number) for number in range(first, first + count)]
             first += count
             # A FIFO send is safe to repeat, and must be, or its group would have a gap.
-            while await self._send(values) is not Fate.ACKNOWLEDGED:
+            while not (is_acknowledged := await self._send(values) is Fate.ACKNOWLEDGED):
                 await asyncio.sleep(_PAUSE_AFTER_FAILED_SEND)
                 if not values[0].is_fifo:
                     break
+            # One at a time until the service is back, so that a long outage spends few messages.
+            largest = self._largest_batch if is_acknowledged else 1
 
     async def _send(self, values: list[Value]) -> Fate:
         route, history = values[0].route, self.history
@@ -107,7 +110,8 @@ class Workload:
                 if isinstance(error, StorageFull) and not was_tried_before
                 else Fate.UNKNOWN
             )
-        history.sends_tried += len(values)
+        if not was_tried_before:
+            history.sends_tried += len(values)
         history.fates.update(dict.fromkeys(values, fate))
         return fate
 
