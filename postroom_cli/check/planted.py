@@ -21,7 +21,9 @@ def early_ack() -> None:
     def leave_without_waiting(db: SqliteDatabase, block: Any, succeeded: bool) -> Any:
         committed = leave(db, block, succeeded)
         # The first changes create the queues, without which there would be no run to judge.
-        return committed if db.connection.total_changes() < 100 else asyncio.sleep(0)
+        if db.connection.total_changes() < 100:
+            return committed
+        return asyncio.ensure_future(asyncio.sleep(0))
 
     def commit_later(db: SqliteDatabase, shared: Any, *_: int) -> None:
         def commit_unless_lost() -> None:

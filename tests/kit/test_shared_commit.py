@@ -70,6 +70,31 @@ async def test_a_block_that_raises_undoes_only_its_own_work_and_its_callbacks(db
     assert (committed(), called) == (["a", "c"], [])
 
 
+async def test_undoing_a_block_leaves_the_others_rows_with_the_ids_they_were_told(db):
+    async with db.transaction() as tx:
+        await tx.execute("CREATE TABLE jobs (id BIGSERIAL PRIMARY KEY, name TEXT NOT NULL)")
+
+    async def add(*names, refuse=False):
+        async with db.transaction() as tx:
+            rows = await tx.fetch_many(
+                "INSERT INTO jobs (name) VALUES ($1) RETURNING id, name", [(n,) for n in names]
+            )
+            await tx.execute("DELETE FROM jobs WHERE id = ANY($1)", [rows.pop()[0]])
+            if refuse:
+                raise KeyError
+        return rows
+
+    first, refused, second, broken, third = await together(
+        add(*"abc"), add(*"de", refuse=True), add(*"fg"), add("h", None), add(*"ij")
+    )
+
+    assert (type(refused), type(broken)) == (KeyError, RuntimeError)
+    async with db.transaction() as tx:
+        stored = await tx.fetch("SELECT id, name FROM jobs ORDER BY id")
+    assert stored == first + second + third
+    assert [name for _, name in stored] == list("abfi")
+
+
 async def test_a_full_disk_that_rolls_back_the_transaction_fails_every_block_in_it(db, committed):
     db.connection.pragma("max_page_count", 8)
 

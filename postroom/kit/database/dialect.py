@@ -26,11 +26,12 @@ _SPELLINGS = (
 
 
 @cache
-def for_sqlite(sql: str) -> tuple[str, tuple[int, ...]]:
-    """The statement in SQLite's spelling, and the positions of the arguments that are lists."""
+def for_sqlite(sql: str) -> tuple[str, tuple[int, ...], bool]:
+    """The statement in SQLite's spelling, which arguments are lists, and if it only reads."""
     for pattern, replacement in _SPELLINGS:
         sql = re.sub(pattern, replacement, sql)
-    return sql, tuple({int(number) - 1 for number in re.findall(_LIST_PARAMETER, sql)})
+    lists = tuple({int(number) - 1 for number in re.findall(_LIST_PARAMETER, sql)})
+    return sql, lists, sql.startswith("SELECT")
 
 
 def spread_lists(sql: str, lists: tuple[int, ...], args: Sequence[Any]) -> tuple[str, list[Any]]:

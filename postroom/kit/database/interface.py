@@ -1,7 +1,7 @@
 """What a service may ask of its database."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, Any
 
@@ -20,10 +20,10 @@ class Transaction(ABC):
     async def execute(self, sql: str, *args: object) -> object: ...
 
     @abstractmethod
-    async def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> object: ...
+    async def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> object: ...
 
     @abstractmethod
-    async def fetch_many(self, sql: str, rows: Iterable[Sequence[object]]) -> list[Row]:
+    async def fetch_many(self, sql: str, rows: Sequence[Sequence[object]]) -> list[Row]:
         """Like `execute_many`, and gives all that the statements returned, in their order."""
 
     @abstractmethod

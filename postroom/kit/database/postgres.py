@@ -7,7 +7,7 @@ it with FOR UPDATE.
 import asyncio
 import logging
 import re
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any
@@ -163,10 +163,10 @@ class _Block(Transaction):
     async def execute(self, sql: str, *args: object) -> None:
         await self._connection.execute(sql, *args)
 
-    async def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+    async def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
         await self._connection.executemany(sql, rows)
 
-    async def fetch_many(self, sql: str, rows: Iterable[Sequence[object]]) -> list[Row]:
+    async def fetch_many(self, sql: str, rows: Sequence[Sequence[object]]) -> list[Row]:
         returned: list[Row] = await self._connection.fetchmany(sql, rows)
         return returned
 

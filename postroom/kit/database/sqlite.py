@@ -1,8 +1,11 @@
 """SQLite with a shared commit.
 
 Syncing to disk is the slow part of a write, so requests that arrive together share one. Each
-block runs inline, under a savepoint, inside a transaction that the first of them opens. The event
-loop commits it once they have all run, and only then does any of them leave its block.
+block runs inline, inside a transaction that the first of them opens. The event loop commits it
+once they have all run, and only then does any of them leave its block.
+
+A block that raises after it has written is undone by rolling everything back and repeating the
+others' writes. That is rare, whereas a savepoint would make every block copy the pages it touches.
 
 Blocks that only read, and blocks that raise, wait for the commit too: they may have seen another
 block's rows, and must not report what is not yet durable.
@@ -10,7 +13,7 @@ block's rows, and must not report what is not yet durable.
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -25,9 +28,8 @@ from postroom.kit.errors import StorageFull, Unavailable
 _PRAGMAS = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;  -- NORMAL would lose the last commits in a power cut
-    PRAGMA temp_store = MEMORY;  -- where savepoints keep their undo pages
+    PRAGMA temp_store = MEMORY;  -- where statements keep their undo pages
     PRAGMA secure_delete = OFF;  -- payloads are sealed, so freed pages need no wiping
-    PRAGMA wal_autocheckpoint = 4000;
     PRAGMA journal_size_limit = 33554432;
 """
 # A request takes this many turns of the event loop to get from its socket to its block.
@@ -40,7 +42,7 @@ class _SharedCommit:
     opened_at: float = field(default_factory=time.monotonic)
     # One future each, so that cancelling one waiter leaves the others alone.
     waiters: list[asyncio.Future[None]] = field(default_factory=list)
-    callbacks: list[Callable[[], object]] = field(default_factory=list)
+    succeeded: list["_Block"] = field(default_factory=list)
 
 
 class SqliteDatabase(Database):
@@ -68,29 +70,34 @@ class SqliteDatabase(Database):
     def _enter(self, block: "_Block") -> None:
         self._evict_open_block()
         if self._shared is None:
-            self._run("BEGIN IMMEDIATE")
+            try:
+                self._cursor.execute("BEGIN IMMEDIATE")
+            except apsw.Error as error:
+                raise _translate(error) from error
             self._shared = _SharedCommit()
             self._loop.call_soon(self._gather, self._shared, 0, 0)
-        self._run("SAVEPOINT block")
         self._open_block = block
 
     def _leave(self, block: "_Block", succeeded: bool) -> asyncio.Future[None]:
-        assert self._shared is not None
-        self._open_block = None
-        if succeeded:
-            self._run("RELEASE block")
-            self._shared.callbacks += block.callbacks
-        else:
-            self._run("ROLLBACK TO block; RELEASE block")
+        shared, self._open_block = self._shared, None
+        assert shared is not None
         committed = self._loop.create_future()
-        self._shared.waiters.append(committed)
+        shared.waiters.append(committed)
+        if succeeded:
+            shared.succeeded.append(block)
+        elif block.writes:
+            self._commit(shared, afresh=True)
         return committed
 
     def _evict_open_block(self) -> None:
         """Other code is running while a block is open, so that block must have yielded."""
         if block := self._open_block:
             block.failure = RuntimeError("a transaction block may await only its own statements")
-            self._leave(block, succeeded=False)
+            self._abandon(block)
+
+    def _abandon(self, block: "_Block") -> None:
+        """Undo a block that has not left. It will raise its failure, and wait for no commit."""
+        self._leave(block, succeeded=False).cancel()
 
     def _gather(self, shared: _SharedCommit, joined: int, quiet_turns: int) -> None:
         """Commit once no more blocks are joining, or the first has waited long enough."""
@@ -103,8 +110,13 @@ class SqliteDatabase(Database):
         else:
             self._commit(shared)
 
-    def _commit(self, shared: _SharedCommit) -> None:
+    def _commit(self, shared: _SharedCommit, afresh: bool = False) -> None:
         try:
+            if afresh:
+                self._cursor.execute("ROLLBACK; BEGIN IMMEDIATE")
+                for block in shared.succeeded:
+                    for sql, rows in block.writes:
+                        self._cursor.executemany(sql, rows).fetchall()
             self._cursor.execute("COMMIT")
         except apsw.Error as error:
             self._lose_transaction(error)
@@ -113,28 +125,23 @@ class SqliteDatabase(Database):
         for waiter in shared.waiters:
             if not waiter.cancelled():
                 waiter.set_result(None)
-        for callback in shared.callbacks:
-            callback()
+        for block in shared.succeeded:
+            for callback in block.callbacks:
+                callback()
 
-    def _run(self, sql: str) -> None:
-        try:
-            self._cursor.execute(sql)
-        except apsw.Error as error:
-            self._lose_transaction(error)
-            raise _translate(error) from error
-
-    def _statement_failed(self, error: apsw.Error) -> Exception:
+    def _statement_failed(self, block: "_Block", error: apsw.Error) -> Exception:
+        block.failure = _translate(error)
         # When the disk is full SQLite may roll back the whole transaction, not just the statement.
         # A later COMMIT would then succeed without the work of the blocks that came before.
-        if not self.connection.in_transaction:
+        if self.connection.in_transaction:
+            self._abandon(block)
+        else:
             self._lose_transaction(error)
-        return _translate(error)
+        return block.failure
 
     def _lose_transaction(self, error: apsw.Error) -> None:
         shared, self._shared = self._shared, None
-        if self._open_block:
-            self._open_block.failure = _translate(error)
-            self._open_block = None
+        self._open_block = None
         for waiter in shared.waiters if shared else ():
             if not waiter.cancelled():
                 waiter.set_exception(_translate(error))
@@ -146,6 +153,8 @@ class _Block(Transaction):
     def __init__(self, db: SqliteDatabase) -> None:
         self._db = db
         self.callbacks: list[Callable[[], object]] = []
+        # Each statement that may have changed something, with its rows of arguments.
+        self.writes: list[tuple[str, Sequence[Sequence[Any]]]] = []
         # Set once the block's work has been undone from outside. It can then run nothing more.
         self.failure: Exception | None = None
 
@@ -162,20 +171,24 @@ class _Block(Transaction):
     async def fetch(self, sql: str, *args: Any) -> list[Row]:
         if self.failure:
             raise self.failure
-        sql, lists = for_sqlite(sql)
+        sql, lists, only_reads = for_sqlite(sql)
         sql, values = spread_lists(sql, lists, args) if lists else (sql, args)
+        if not only_reads:
+            self.writes.append((sql, (values,)))
         try:
             return self._db._cursor.execute(sql, values).fetchall()
         except apsw.Error as error:
-            raise self._db._statement_failed(error) from error
+            raise self._db._statement_failed(self, error) from error
 
-    async def fetch_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> list[Row]:
+    async def fetch_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> list[Row]:
         if self.failure:
             raise self.failure
+        sql = for_sqlite(sql)[0]
+        self.writes.append((sql, tuple(rows)))
         try:
-            return self._db._cursor.executemany(for_sqlite(sql)[0], rows).fetchall()
+            return self._db._cursor.executemany(sql, rows).fetchall()
         except apsw.Error as error:
-            raise self._db._statement_failed(error) from error
+            raise self._db._statement_failed(self, error) from error
 
     execute = execute_last = fetch
     execute_many = fetch_many
