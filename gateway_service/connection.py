@@ -1,7 +1,7 @@
 """One client's connection: httptools parses what comes in, and replies go out in order.
 
-An ASGI server would do this too, at a seventh of the whole cost of sending a message. It must
-provide for streaming, where every request and reply here is whole.
+An ASGI server would do this too, but more slowly: it must provide for streaming, where every
+request and reply here is whole.
 """
 
 import asyncio
@@ -223,11 +223,11 @@ class Connection(asyncio.Protocol):
                 self._transport.close()
 
     def _write(self, response: Response, request: Request | None) -> None:
-        status, content_type, body, headers = response
-        head = _HEAD % (status, _PHRASES[status], content_type, len(body), _date(int(time.time())))
+        status, body, date = response.status, response.body, _date(int(time.time()))
+        head = _HEAD % (status, _PHRASES[status], response.content_type, len(body), date)
         if request:
             head += b"x-amzn-RequestId: %b\r\n" % request.id.encode()
-        for header in headers:
+        for header in response.headers:
             head += b"%b: %b\r\n" % header
         if self._is_ending and not self._unanswered:
             head += b"Connection: close\r\n"

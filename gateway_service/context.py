@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import grpc
+from msgspec import Struct
 
 from gateway_service.http import Request
 from postroom.api.delivery.v1.service_pb2_grpc import DeliveryServiceStub
@@ -34,8 +34,7 @@ class Backends:
         self.stopping: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
 
-@dataclass(slots=True)
-class Context:
+class Context(Struct):
     backends: Backends
     http: Request
     caller: Caller

@@ -2,8 +2,8 @@
 
 import asyncio
 import random
-from dataclasses import dataclass
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from gateway_service.errors import AwsError
 
@@ -19,8 +19,7 @@ def new_request_id() -> str:
     return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-b{digits[17:20]}-{digits[20:]}"
 
 
-@dataclass(slots=True)
-class Request:
+class Request(Struct):
     id: str
     method: bytes
     path: str
@@ -44,7 +43,7 @@ class Request:
         return self.content
 
 
-class Response(NamedTuple):
+class Response(Struct, frozen=True):
     status: int
     content_type: bytes
     body: bytes

@@ -27,13 +27,13 @@ def accept(
     new: NewMessage, queue: Queue, sender_id: str, max_bytes: int, now: float
 ) -> tuple[Message, float]:
     """Check a message, and give the form in which it is stored, and its delay."""
-    body = new.body
-    messages.check_size(body, new.attributes, max_bytes)
+    body, attributes = new.body, new.attributes
+    messages.check_size(body, attributes, max_bytes)
     if character := messages.illegal_character(body):
         raise InvalidBody(f"holds the character {character}, which is not allowed", "body")
 
     message = Message(id=message_ids.for_queue(now), body=body, sender_id=sender_id)
-    if new.attributes:
+    if attributes:
         _copy_attributes(new, message)
     if new.HasField("trace"):
         xray.check_header(new.trace.aws_trace_header)

@@ -97,12 +97,14 @@ def _receipt(given: _Outgoing, sent: api.SendMessageResponse | SendResult) -> di
         "MessageId": sent.message_id,
         "MD5OfMessageBody": digests.of_body(given.message_body),
     }
-    for name, attributes in (
-        ("MD5OfMessageAttributes", given.message_attributes),
-        ("MD5OfMessageSystemAttributes", given.message_system_attributes),
-    ):
-        if attributes:
-            receipt[name] = digests.of_attributes(message_attributes.to_proto(attributes))
+    if given.message_attributes:
+        receipt["MD5OfMessageAttributes"] = _digest(given.message_attributes)
+    if given.message_system_attributes:
+        receipt["MD5OfMessageSystemAttributes"] = _digest(given.message_system_attributes)
     if sent.sequence_number:
         receipt["SequenceNumber"] = sent.sequence_number
     return receipt
+
+
+def _digest(attributes: dict[str, MessageAttributeValue]) -> str:
+    return digests.of_attributes(message_attributes.to_proto(attributes))

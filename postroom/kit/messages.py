@@ -37,7 +37,8 @@ def check_size(body: str, attributes: Mapping[str, AttributeValue], max_bytes: i
 
 def size_of(body: str, attributes: Mapping[str, AttributeValue]) -> int:
     size = len(body.encode())
-    for name in attributes:
+    # Asking an empty protobuf map for its length is much quicker than iterating over it.
+    for name in attributes or ():
         value = attributes[name]
         size += len(f"{name}{value.data_type}{value.text}".encode()) + len(value.binary)
     return size

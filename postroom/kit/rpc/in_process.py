@@ -1,6 +1,6 @@
 """A gRPC channel to a service on the same event loop.
 
-A call over a socket costs Python about 400 µs, several times the work that it asks for. This
+In Python, a call over a socket costs several times as much as the work that it asks for. This
 channel skips the socket and keeps the rest: messages are serialized, so the two sides share no
 object; the handler runs in its own task with empty context variables; and errors, deadlines and
 the size limit are gRPC's.
