@@ -43,7 +43,7 @@ class Connection(asyncio.Protocol):
         self._held = 0
         self._parser = httptools.HttpRequestParser(self)
         self._loop = asyncio.get_running_loop()
-        self._disconnected: asyncio.Future[None] = self._loop.create_future()
+        self._abandoned: asyncio.Future[None] = self._loop.create_future()
         self._can_write = asyncio.Event()
         self._can_write.set()
         self._unanswered: deque[Request | Response] = deque()
@@ -59,10 +59,15 @@ class Connection(asyncio.Protocol):
         self.quiet_since = time.monotonic()
 
     def end(self) -> None:
-        """Close now if no reply is owed, and otherwise after the last of them."""
+        """Close now if no reply is owed, and otherwise after the last. Long polls return empty."""
         self._is_ending = True
+        self._abandon_polls()
         if not self.answering:
             self._transport.close()
+
+    def _abandon_polls(self) -> None:
+        if not self._abandoned.done():
+            self._abandoned.set_result(None)
 
     def expire(self) -> None:
         """It has been quiet for too long, unless that is because its request is a long poll."""
@@ -86,7 +91,7 @@ class Connection(asyncio.Protocol):
 
     def connection_lost(self, error: Exception | None) -> None:
         self._registry.discard(self)
-        self._disconnected.set_result(None)
+        self._abandon_polls()
         self._can_write.set()
         self._is_mid_request = False
         # It refers back to this object, whose buffers would wait for the garbage collector.
@@ -183,7 +188,7 @@ class Connection(asyncio.Protocol):
             self._headers,
             content,
             self._client_ip,
-            self._disconnected,
+            self._abandoned,
         )
 
     def _enqueue(self, item: Request | Response, last: bool) -> None:

@@ -31,7 +31,6 @@ class Backends:
         self.sms = SmsServiceStub(process.channel("sns"))
         self.push = PushServiceStub(process.channel("sns"))
         self.delivery = DeliveryServiceStub(process.channel("delivery"))
-        self.stopping: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
 
 class Context(Struct):
@@ -61,7 +60,7 @@ class Context(Struct):
     async def unless_abandoned(self, work: Awaitable[Result]) -> Result | None:
         """Cancel `work`, and give None, if the client hangs up or the gateway stops first."""
         task = asyncio.ensure_future(work)
-        endings: list[asyncio.Future[Any]] = [task, self.http.disconnected, self.backends.stopping]
+        endings: list[asyncio.Future[Any]] = [task, self.http.abandoned]
         try:
             await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
             return task.result() if task.done() else None

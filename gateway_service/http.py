@@ -29,8 +29,8 @@ class Request(Struct):
     # None if it was past the limit, and so was not kept.
     content: bytes | None
     client_ip: str
-    # Done once the client has hung up.
-    disconnected: asyncio.Future[None]
+    # Done once the client has hung up, or the gateway is stopping.
+    abandoned: asyncio.Future[None]
 
     def header(self, name: bytes) -> str:
         return self.headers.get(name, b"").decode("latin-1")

@@ -36,7 +36,6 @@ async def serve(process: Process) -> AsyncIterator[None]:
         reaper.cancel()
         server.close()
         # Long polls return empty at once, and other requests get time to finish.
-        gateway.backends.stopping.set_result(None)
         for connection in list(connections):
             connection.end()
         if answering := [each.answering for each in connections if each.answering]:

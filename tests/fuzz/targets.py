@@ -69,7 +69,7 @@ def action(data):
     async def answer():
         target, _, body = data.partition(b"\n") if data.startswith(b"Amazon") else (b"", b"", data)
         request = _request({b"x-amz-target": target}, body=body)
-        request.disconnected = asyncio.get_running_loop().create_future()
+        request.abandoned = asyncio.get_running_loop().create_future()
         return await _gateway().answer(request)
 
     status = _run(answer()).status
