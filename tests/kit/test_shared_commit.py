@@ -95,6 +95,33 @@ async def test_undoing_a_block_leaves_the_others_rows_with_the_ids_they_were_tol
     assert [name for _, name in stored] == list("abfi")
 
 
+@pytest.mark.parametrize("unbindable", ["\ud800", 2**64, object()], ids=["text", "number", "type"])
+async def test_a_value_that_cannot_be_stored_fails_only_its_own_block(db, committed, unbindable):
+    async def write_many(tx):
+        await tx.execute_many("INSERT INTO notes VALUES ($1)", [("x",), (unbindable,), ("y",)])
+
+    first, broken, last = await together(write(db, "a"), write(db, "b", write_many), write(db, "c"))
+
+    assert isinstance(broken, UnicodeError | OverflowError | TypeError)
+    assert (first, last, committed()) == (None, None, ["a", "c"])
+
+
+async def test_writes_that_cannot_be_repeated_are_not_acknowledged(db, committed):
+    async def swallow_a_failure(tx):
+        with pytest.raises(OverflowError):
+            await tx.execute("INSERT INTO notes VALUES ($1)", 2**64)
+
+    async def refuse(tx):
+        raise KeyError
+
+    results = await together(
+        write(db, "a", swallow_a_failure), write(db, "b"), write(db, "c", refuse)
+    )
+
+    assert all(isinstance(each, RuntimeError) for each in results)
+    assert committed() == []
+
+
 async def test_a_full_disk_that_rolls_back_the_transaction_fails_every_block_in_it(db, committed):
     db.connection.pragma("max_page_count", 8)
 

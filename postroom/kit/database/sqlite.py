@@ -103,7 +103,7 @@ class SqliteDatabase(Database):
         """Commit once no more blocks are joining, or the first has waited long enough."""
         self._evict_open_block()
         if shared is not self._shared:
-            return  # It was lost, and its waiters have been told.
+            return  # It has ended already, and its waiters have been told.
         quiet_turns = quiet_turns + 1 if len(shared.waiters) == joined else 0
         if quiet_turns < _QUIET_TURNS and time.monotonic() - shared.opened_at < _LONGEST_GATHER:
             self._loop.call_soon(self._gather, shared, len(shared.waiters), quiet_turns)
@@ -118,7 +118,7 @@ class SqliteDatabase(Database):
                     for sql, rows in block.writes:
                         self._cursor.executemany(sql, rows).fetchall()
             self._cursor.execute("COMMIT")
-        except apsw.Error as error:
+        except Exception as error:
             self._lose_transaction(error)
             return
         self._shared = None
@@ -139,7 +139,7 @@ class SqliteDatabase(Database):
             self._lose_transaction(error)
         return block.failure
 
-    def _lose_transaction(self, error: apsw.Error) -> None:
+    def _lose_transaction(self, error: Exception) -> None:
         shared, self._shared = self._shared, None
         self._open_block = None
         for waiter in shared.waiters if shared else ():
@@ -200,7 +200,7 @@ class _Block(Transaction):
         self.callbacks.append(callback)
 
 
-def _translate(error: apsw.Error) -> Exception:
+def _translate(error: Exception) -> Exception:
     code = getattr(error, "extendedresult", None)
     if code in (apsw.SQLITE_FULL, apsw.SQLITE_IOERR_SHMSIZE):
         return StorageFull("the disk is full, so nothing was stored; make room and try again")
