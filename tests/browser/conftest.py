@@ -28,6 +28,12 @@ async def tab(browser, postroom):
 @pytest.fixture
 async def page(tab, complaints):
     """A tab in which nothing may go wrong."""
-    tab.on("console", lambda message: complaints.append(message.text))
+
+    def note(message):
+        # Chromium says this when a key is pressed before a page's first frame, which is no fault.
+        if not message.text.startswith("Autofocus processing was blocked"):
+            complaints.append(message.text)
+
+    tab.on("console", note)
     tab.on("pageerror", lambda error: complaints.append(str(error)))
     return tab
