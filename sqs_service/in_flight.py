@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from postroom.kit.database import Transaction
 from sqs_service.queue import Queue
-from sqs_service.store import messages
+from sqs_service.store import readings
 
 MAX_IN_FLIGHT = 120_000
 # Replicas each set places aside, and so can together pass the limit by this much for each.
@@ -32,7 +32,7 @@ async def take_places(tx: Transaction, queue: Queue, now: float, wanted: int) ->
         places.left = 0
         return wanted
     if places.left < wanted:
-        free = MAX_IN_FLIGHT - await messages.count_in_flight(tx, queue.backlog_id, now)
+        free = MAX_IN_FLIGHT - await readings.count_in_flight(tx, queue.backlog_id, now)
         places.left = max(0, min(free, _MOST_SET_ASIDE))
     granted = min(wanted, places.left)
     places.left -= granted

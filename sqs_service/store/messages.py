@@ -162,16 +162,6 @@ async def first_sent_at(tx: Transaction, backlog_id: int) -> float | None:
     return sent_at
 
 
-async def count_in_flight(tx: Transaction, backlog_id: int, now: float) -> int:
-    count: int = await tx.fetch_value(
-        "SELECT count(*) FROM messages"
-        " WHERE backlog_id = $1 AND visible_at > $2 AND receive_count > 0",
-        backlog_id,
-        now,
-    )
-    return count
-
-
 async def count_in_flight_by_group(
     tx: Transaction, backlog_id: int, now: float, sample: int
 ) -> dict[str, int]:

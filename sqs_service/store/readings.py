@@ -1,4 +1,4 @@
-"""Counts of messages. Each reads an index, and stops at a limit."""
+"""Counts of messages. Each reads an index, and is bounded."""
 
 from typing import NamedTuple
 
@@ -31,6 +31,7 @@ class Ageing(NamedTuple):
 
 
 _QUEUES = "FROM queues JOIN backlogs ON backlogs.id = queues.backlog_id"
+_HIDDEN = "FROM messages WHERE backlog_id = $1 AND visible_at > $2"
 _ITS_MESSAGES = "FROM messages WHERE messages.backlog_id = backlogs.id"
 _FIRST_SENT_AT = f"(SELECT sent_at {_ITS_MESSAGES} AND +sent_at > 0 ORDER BY sent_at LIMIT 1)"
 _GLANCES = f"""SELECT arn, backlogs.id, size,
@@ -57,11 +58,16 @@ async def glance(tx: Transaction, queue: Queue, now: float) -> Glance:
     return Glance(*row) if row else Glance(queue.arn, queue.backlog_id, 0, 0, 0, None)
 
 
+async def count_in_flight(tx: Transaction, backlog_id: int, now: float) -> int:
+    count: int = await tx.fetch_value(f"SELECT count(*) {_HIDDEN} AND {IN_FLIGHT}", backlog_id, now)
+    return count
+
+
 async def count_hidden(
     tx: Transaction, backlog_id: int, state: str, after: float, about: int
 ) -> tuple[int, float | None]:
     """Count the next messages to become visible after a time. If there are more, say from when."""
-    hidden = f"FROM messages WHERE backlog_id = $1 AND visible_at > $2 AND {state}"
+    hidden = f"{_HIDDEN} AND {state}"
     end: float | None = await tx.fetch_value(
         f"SELECT visible_at {hidden} ORDER BY visible_at LIMIT 1 OFFSET $3",
         backlog_id,
