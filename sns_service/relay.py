@@ -33,7 +33,7 @@ _BYTES_PER_STEP = 2 * 1024 * 1024
 _VERSIONS_PER_STEP = 500
 _MATCHES_PER_STEP = 2000
 _DEADLINE = 30
-# A step costs as much as a dozen messages do, so a stream of them is left to gather for a moment.
+# Each step pays for its commits and calls, so a stream of messages is left to gather for a moment.
 _GATHERING = 0.02
 
 
