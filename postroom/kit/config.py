@@ -4,6 +4,7 @@ import difflib
 import json
 import re
 import tomllib
+import unicodedata
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from types import NoneType, UnionType
@@ -17,6 +18,7 @@ from postroom.kit.errors import StartupError, quoted
 Key = tuple[str | int, ...]
 
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
+_PLACE = re.compile(r"at line (\d+), column (\d+)")
 _TYPE_NAMES = re.compile(r"`(\w+(?: \| \w+)*)`")
 _IN_TOML = {
     "str": "a string",
@@ -80,15 +82,30 @@ def suggestion(wrong: str, choices: Collection[str]) -> str:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except OSError as error:
         raise ConfigError(path, (), f"cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise ConfigError(path, (), "is not UTF-8, which TOML must be. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(path, (), f"is not valid TOML: {error}.") from None
+        raise ConfigError(
+            path, (), f"is not valid TOML: {error}.{_odd_character(text, error)}"
+        ) from None
     except RecursionError:
         raise ConfigError(path, (), "is nested too deeply.") from None
+
+
+def _odd_character(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """A sentence that names what is at the error's place, if an editor may hide or disguise it."""
+    if not (place := _PLACE.search(str(error))):
+        return ""
+    line, column = map(int, place.groups())
+    character = text.split("\n")[line - 1][column - 1 : column]
+    if re.fullmatch(r"[\t -~]?", character):
+        return ""
+    name = f"U+{ord(character):04X} {unicodedata.name(character, '')}".strip()
+    return f" The character there is {name}."
 
 
 def _convert(path: Path, key: Key, value: Any, kind: Any) -> Any:

@@ -213,3 +213,19 @@ def test_a_mistake_names_its_key_and_its_cause(file, content, start, cause):
     line = mistake_in(file, content)
     assert line.startswith(start)
     assert cause in line
+
+
+@pytest.mark.parametrize(
+    ("line", "ending"),
+    [
+        ("delay\N{NO-BREAK SPACE}= 1", "column 6). The character there is U+00A0 NO-BREAK SPACE."),
+        ("delay = 1\N{ZERO WIDTH SPACE}", "is U+200B ZERO WIDTH SPACE."),
+        ("delay = \N{LEFT DOUBLE QUOTATION MARK}", "is U+201C LEFT DOUBLE QUOTATION MARK."),
+        ("\x1bdelay = 1", "is U+001B."),
+        ("delay = = 1", "column 9)."),
+        ("delay =\n", "column 8)."),
+        ("delay = [", "end of document)."),
+    ],
+)
+def test_a_character_that_an_editor_hides_or_disguises_is_named(file, line, ending):
+    assert mistake_in(file, f"[queues.a]\r\n{line}").endswith(ending)
