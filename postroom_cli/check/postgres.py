@@ -13,6 +13,8 @@ from postroom_cli.launcher.ports import free_block
 
 # PostgreSQL refuses to run as root. Its packages make this user.
 _USER = "postgres" if os.geteuid() == 0 else None
+# It waits for its input to end, which happens however this process does, even by SIGKILL.
+_CLEAR_AWAY = 'read -r _; "$1/pg_ctl" stop -D "$2/data" -m immediate; rm -rf "$2"'
 
 
 def installed_programs() -> Path | None:
@@ -22,22 +24,17 @@ def installed_programs() -> Path | None:
 
 
 class Postgres:
-    def __init__(self, folder: Path, settings: str) -> None:
+    def __init__(self, programs: Path, folder: Path, settings: str) -> None:
         self.port = free_block("127.0.0.1")
+        self._programs = programs
         self._folder = folder
         self._data = folder / "data"
         self._settings = f"-h 127.0.0.1 -p {self.port} -k '' {settings}"
-        self.is_running = False
 
     def run(self, program: str, *arguments: object) -> None:
-        programs = installed_programs()
-        if programs is None:
-            raise StartupError(
-                "PostgreSQL's server is not installed. Debian's package is postgresql."
-            )
         address = {"PGHOST": "127.0.0.1", "PGPORT": str(self.port), "PGUSER": "postroom"}
         done = subprocess.run(
-            [programs / program, *map(str, arguments)],
+            [self._programs / program, *map(str, arguments)],
             user=_USER,
             cwd=self._folder,
             env={"PATH": os.defpath, "LC_ALL": "C", **address},
@@ -69,12 +66,10 @@ class Postgres:
         self.run(
             "pg_ctl", "start", "-D", self._data, "-o", self._settings, "-l", self._folder / "log"
         )
-        self.is_running = True
 
     def crash(self) -> None:
         """Every process ends at once, with no checkpoint and no word to the standby."""
         self.run("pg_ctl", "stop", "-D", self._data, "-m", "immediate")
-        self.is_running = False
 
     def promote(self) -> None:
         self.run("pg_ctl", "promote", "-D", self._data)
@@ -83,15 +78,23 @@ class Postgres:
 @contextmanager
 def private_postgres(settings: str) -> Iterator[Postgres]:
     """A place for a server. Whatever is started there is gone at the end."""
-    with tempfile.TemporaryDirectory(prefix="postroom-pg-") as folder:
-        server = Postgres(Path(folder), settings)
-        if _USER and installed_programs():
-            shutil.chown(folder, _USER)
-        try:
-            yield server
-        finally:
-            if server.is_running:
-                server.crash()
+    programs = installed_programs()
+    if programs is None:
+        raise StartupError("PostgreSQL's server is not installed. Debian's package is postgresql.")
+    folder = Path(tempfile.mkdtemp(prefix="postroom-pg-"))
+    if _USER:
+        shutil.chown(folder, _USER)
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _CLEAR_AWAY, "sh", programs, folder],
+        user=_USER,
+        cwd="/",
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        # Out of reach of Ctrl-C, and of a signal to this process's group.
+        start_new_session=True,
+    ):
+        yield Postgres(programs, folder, settings)
 
 
 class Pair:
