@@ -88,8 +88,9 @@ def _check_alone(changes: TopicSettings, is_fifo: bool) -> None:
             "status_logging.success_sample_rate",
             InvalidSetting,
         )
-        for role in filter(None, (logging.success_role_arn, logging.failure_role_arn)):
-            Arn.parse(role, "status_logging")
+        for field in ("success_role_arn", "failure_role_arn"):
+            if role := getattr(logging, field):
+                Arn.parse(role, f"status_logging.{field}")
 
 
 def _merge_status_logging(

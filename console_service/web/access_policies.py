@@ -1,4 +1,4 @@
-"""The access policy that a create form asks for: written by hand, or from two simple choices."""
+"""The access policy that a form asks for: written by hand, or from two simple choices."""
 
 import json
 
@@ -15,6 +15,8 @@ _ACTIONS = {
     },
     "sns": {"writers": ["sns:Publish"], "readers": ["sns:Subscribe"]},
 }
+# Spaces count towards a policy's size, so a long one may have no room for them.
+_LONGEST_TO_INDENT = 2048
 
 
 def policy_in(form: Form, resource: Arn) -> str | None:
@@ -33,6 +35,15 @@ def policy_in(form: Form, resource: Arn) -> str | None:
         if (principals := _principals(form, role))
     ]
     return json.dumps({"Version": "2012-10-17", "Statement": statements}) if statements else None
+
+
+def policy_inputs(policy: str, default: str = "") -> dict[str, object]:
+    """For `Form.filled`. `default` is the policy that the resource has until it is given one."""
+    is_short = 0 < len(policy) <= _LONGEST_TO_INDENT
+    return {
+        "policy_method": "basic" if policy == default else "advanced",
+        "access_policy": json.dumps(json.loads(policy), indent=2) if is_short else policy,
+    }
 
 
 def _principals(form: Form, role: str) -> list[str]:

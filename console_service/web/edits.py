@@ -5,11 +5,18 @@ cannot show exactly, as some made through an SDK are, stays as it is until someo
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from google.protobuf.field_mask_pb2 import FieldMask
 
+from console_service.web.forms import Form
+from postroom.kit import tags
 from postroom.kit.settings import Settings, differences, updated
+
+
+class TagChanges(NamedTuple):
+    removed: set[str]
+    written: dict[str, str]
 
 
 def changes(shown: Settings, typed: Settings) -> dict[str, Any]:
@@ -22,6 +29,13 @@ def changes(shown: Settings, typed: Settings) -> dict[str, Any]:
     }
 
 
-def tag_inputs(tags: Mapping[str, str]) -> dict[str, list[str]]:
-    keys = sorted(tags)
-    return {"tags.key": keys, "tags.value": [tags[key] for key in keys]}
+def tag_changes(shown: Form, typed: Form) -> TagChanges:
+    before, after = shown.tags(), typed.tags()
+    # Saving takes several calls, so a bad tag has to be refused before the first of them.
+    tags.with_tags(tags.NONE, after)
+    return TagChanges(before.keys() - after.keys(), dict(after.items() - before.items()))
+
+
+def tag_inputs(stored: Mapping[str, str]) -> dict[str, list[str]]:
+    keys = sorted(stored)
+    return {"tags.key": keys, "tags.value": [stored[key] for key in keys]}

@@ -65,6 +65,10 @@ class Form:
     def flag(self, name: str) -> bool:
         return bool(self.text(name))
 
+    def has_any(self, *prefixes: str) -> bool:
+        """Whether anything is typed in an input whose name starts with one of these."""
+        return any(text for name, text in self.values.multi_items() if name.startswith(prefixes))
+
     def words(self, name: str) -> list[str]:
         return self.text(name).replace(",", " ").split()
 

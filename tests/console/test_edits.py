@@ -1,6 +1,7 @@
 """Editing queues and topics, with the inputs that a browser would send."""
 
 import json
+import re
 from collections import defaultdict
 from html.parser import HTMLParser
 
@@ -165,3 +166,37 @@ def test_a_refused_edit_keeps_what_was_typed_and_changes_nothing(pages, queue):
     assert Inputs(answer).values["delay"] == ["1h"]
     assert queue() == before
     pages.get("/queues/absent/edit", status=404)
+
+
+def test_a_bad_tag_is_refused_before_anything_is_changed(pages, queue, topic):
+    changes = {"max_message_bytes": "2048", "tags.key": ["aws:team"], "tags.value": ["shop"]}
+    for path, read in (("/queues/jobs.fifo", queue), ("/topics/news", topic)):
+        before = read()
+        assert edit(pages, path, changes, status=400).at_fault == ["tags.key"]
+        assert read() == before
+
+
+def test_logging_for_no_subscriber_is_refused_at_the_input_that_was_filled(pages, postroom):
+    postroom.client.create_topic("news")
+    name = "status_logging.success_sample_rate"
+    assert edit(pages, "/topics/news", {name: "5"}, status=400).at_fault == [name]
+
+
+def test_a_bad_failure_role_is_not_blamed_on_the_success_role(pages, topic):
+    name = "status_logging.failure_role_arn"
+    assert edit(pages, "/topics/news", {name: "logs"}, status=400).at_fault == [name]
+
+
+def test_only_the_sections_in_use_are_unfolded(pages, queue, topic):
+    def unfolded(path):
+        return re.findall(r'"section" open>\s*<summary><strong>([^<]+)', pages.get(path).html)
+
+    assert unfolded("/queues/dead.fifo/edit") == unfolded("/new/topic") == []
+    assert len(unfolded("/queues/jobs.fifo/edit")) == 5
+    assert unfolded("/topics/news/edit") == ["Retry policy", "Delivery status logging", "Tags"]
+
+
+def test_a_policy_that_was_stored_on_one_line_is_shown_indented(pages, postroom):
+    postroom.client.create_queue("jobs").set_access_policy(json.loads(POLICY))
+    [shown] = Inputs(pages.get("/queues/jobs/edit")).values["access_policy"]
+    assert shown.splitlines() == json.dumps(json.loads(POLICY), indent=2).splitlines()

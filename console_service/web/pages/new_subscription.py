@@ -4,8 +4,8 @@ from contextlib import suppress
 
 from starlette.responses import Response
 
+from console_service.web.delivery_policies import delivery_policy_in
 from console_service.web.pages.filter_tester import scope_in
-from console_service.web.pages.topic_form import delivery_policy_in
 from console_service.web.surveys import Queues, survey_queues
 from console_service.web.visit import Visit
 from postroom.api.delivery.v1.notification_pb2 import PROTOCOL_SQS, PROTOCOL_UNSPECIFIED

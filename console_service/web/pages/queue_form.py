@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from console_service.web import edits
-from console_service.web.access_policies import policy_in
+from console_service.web.access_policies import policy_in, policy_inputs
 from console_service.web.forms import Form, inputs_named_after
 from console_service.web.surveys import survey_queues
 from console_service.web.templating import short_name
@@ -43,13 +43,14 @@ async def show_existing(visit: Visit) -> Response:
 
 async def save(visit: Visit) -> Response:
     queues, name = visit.services.queues, visit.name
-    shown, tags = await _as_it_stands(visit), visit.form.tags()
+    shown = await _as_it_stands(visit)
     changes = edits.changes(_settings_in(shown, visit, name), _settings_in(visit.form, visit, name))
+    removed, written = edits.tag_changes(shown, visit.form)
     await visit.call(queues.UpdateQueue, api.UpdateQueueRequest(queue=name, **changes))
-    if removed := shown.tags().keys() - tags.keys():
+    if removed:
         await visit.call(queues.UntagQueue, api.UntagQueueRequest(queue=name, keys=removed))
-    if tags.items() - shown.tags().items():
-        await visit.call(queues.TagQueue, api.TagQueueRequest(queue=name, tags=tags))
+    if written:
+        await visit.call(queues.TagQueue, api.TagQueueRequest(queue=name, tags=written))
     return visit.done("saved", "queues", name)
 
 
@@ -71,11 +72,11 @@ async def _as_it_stands(visit: Visit) -> Form:
         {
             **inputs_named_after(settings),
             **inputs_named_after(settings.dead_letter_policy, "dead_letter_policy."),
+            **policy_inputs(settings.access_policy),
             **edits.tag_inputs(tags),
             "dead_letter_policy.queue_arn": short_name(settings.dead_letter_policy.queue_arn),
             "high_throughput": settings.throughput_limit == THROUGHPUT_LIMIT_PER_MESSAGE_GROUP,
             "encryption": "kms" if settings.kms_key_id else unless_kms,
-            "policy_method": "advanced" if settings.access_policy else "basic",
             "sources": choices.get(sources.permission),
             "dead_letter_source_policy": ", ".join(sources.source_queue_arns),
         }

@@ -3,14 +3,16 @@
 from starlette.responses import Response
 
 from console_service.web import edits
-from console_service.web.access_policies import policy_in
+from console_service.web.access_policies import policy_in, policy_inputs
+from console_service.web.delivery_policies import delivery_policy_in, delivery_policy_inputs
 from console_service.web.forms import Form, inputs_named_after
 from console_service.web.visit import Visit
 from postroom.api.common.v1.fifo_pb2 import DEDUPLICATION_SCOPE_MESSAGE_GROUP
-from postroom.api.delivery.v1.policy_pb2 import DeliveryPolicy, RetryPolicy, StatusLogging
+from postroom.api.delivery.v1.policy_pb2 import StatusLogging
 from postroom.api.sns.v1 import service_pb2 as api
 from postroom.api.sns.v1.topic_pb2 import TopicSettings
 from postroom.kit.errors import MissingField
+from postroom.kit.policy import default_topic_policy
 
 
 async def show_new(visit: Visit) -> Response:
@@ -33,13 +35,14 @@ async def show_existing(visit: Visit) -> Response:
 
 async def save(visit: Visit) -> Response:
     topics, name = visit.services.topics, visit.name
-    shown, tags = await _as_it_stands(visit), visit.form.tags()
+    shown = await _as_it_stands(visit)
     changes = edits.changes(_settings_in(shown, visit, name), _settings_in(visit.form, visit, name))
+    removed, written = edits.tag_changes(shown, visit.form)
     await visit.call(topics.UpdateTopic, api.UpdateTopicRequest(topic=name, **changes))
-    if removed := shown.tags().keys() - tags.keys():
+    if removed:
         await visit.call(topics.UntagTopic, api.UntagTopicRequest(topic=name, keys=removed))
-    if tags.items() - shown.tags().items():
-        await visit.call(topics.TagTopic, api.TagTopicRequest(topic=name, tags=tags))
+    if written:
+        await visit.call(topics.TagTopic, api.TagTopicRequest(topic=name, tags=written))
     return visit.done("saved", "topics", name)
 
 
@@ -47,20 +50,18 @@ async def _as_it_stands(visit: Visit) -> Form:
     topics, name = visit.services.topics, visit.name
     settings = (await visit.call(topics.GetTopic, api.GetTopicRequest(topic=name))).topic.settings
     tags = (await visit.call(topics.ListTopicTags, api.ListTopicTagsRequest(topic=name))).tags
-    defaults, logged = settings.delivery_policy.defaults, sorted(settings.status_logging)
+    logged = sorted(settings.status_logging)
     # The form has one set of inputs for every kind of subscriber.
     logging = settings.status_logging[logged[0]] if logged else StatusLogging()
     return Form.filled(
         {
             **inputs_named_after(settings),
             **inputs_named_after(settings.delivery_policy),
-            **inputs_named_after(defaults, "delivery_policy."),
-            **inputs_named_after(defaults.retry, "delivery_policy."),
+            **delivery_policy_inputs(settings.delivery_policy.defaults),
             **inputs_named_after(logging, "status_logging."),
+            **policy_inputs(settings.access_policy, default_topic_policy(visit.arn("sns", name))),
             **edits.tag_inputs(tags),
             "high_throughput": settings.deduplication_scope == DEDUPLICATION_SCOPE_MESSAGE_GROUP,
-            "policy_method": "advanced",
-            "backoff": RetryPolicy.Backoff.Name(kind) if (kind := defaults.retry.backoff) else None,
             "logged": logged,
         }
     )
@@ -91,24 +92,6 @@ def _settings_in(form: Form, visit: Visit, name: str) -> TopicSettings:
     return settings
 
 
-def delivery_policy_in(form: Form) -> DeliveryPolicy | None:
-    retry = RetryPolicy(
-        retries=form.number("delivery_policy.retries"),
-        min_delay=form.duration("delivery_policy.min_delay"),
-        max_delay=form.duration("delivery_policy.max_delay"),
-        immediate_retries=form.number("delivery_policy.immediate_retries"),
-        min_delay_retries=form.number("delivery_policy.min_delay_retries"),
-        max_delay_retries=form.number("delivery_policy.max_delay_retries"),
-        backoff=form.choice("backoff", RetryPolicy.Backoff.items()),
-    )
-    policy = DeliveryPolicy(
-        retry=retry if retry.ListFields() else None,
-        max_per_second=form.number("delivery_policy.max_per_second"),
-        content_type=form.optional("delivery_policy.content_type"),
-    )
-    return policy if policy.ListFields() else None
-
-
 def _status_logging(form: Form) -> dict[str, StatusLogging]:
     logging = StatusLogging(
         success_role_arn=form.optional("status_logging.success_role_arn"),
@@ -119,5 +102,6 @@ def _status_logging(form: Form) -> dict[str, StatusLogging]:
     if protocols and not logging.ListFields():
         raise MissingField("or a sample rate is required", "status_logging")
     if logging.ListFields() and not protocols:
-        raise MissingField("needs at least one kind of subscriber ticked", "status_logging")
+        filled_in = f"status_logging.{logging.ListFields()[0][0].name}"
+        raise MissingField("needs at least one kind of subscriber ticked above", filled_in)
     return dict.fromkeys(protocols, logging)
