@@ -1,7 +1,7 @@
 """Filter policies, which choose the messages that a subscription receives.
 
 parsing.py turns a policy into the rules of rules.py, whose lists hold the operators of
-operators.py. candidate.py is the message that they are tried on.
+operators.py, and keeps it within limits.py. candidate.py is the message that they are tried on.
 """
 
 from sns_service.filters.candidate import Candidate

@@ -117,6 +117,8 @@ _NOTHING = Field([])
 
 
 class Candidate:
+    """A message, with the top field for each of the two scopes that a filter may have."""
+
     def __init__(self, body: str, attributes: Mapping[str, AttributeValue]) -> None:
         self._body = body
         self._attributes = attributes

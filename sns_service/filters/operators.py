@@ -59,7 +59,9 @@ def _text_test(operator: str, operand: Any) -> tuple[Callable[[str], bool], int]
     stars = wanted.count("*")
     if stars > MAX_STARS:
         raise BadEntry(f"has a wildcard with {stars} stars, and the most is {MAX_STARS}")
-    return Wildcard(wanted, question_marks=False).matches, 3 * stars if stars > 1 else stars
+    # SNS charges 1 point for a lone star, and 3 each for several.
+    points = 3 * stars if stars > 1 else stars
+    return Wildcard(wanted, question_marks=False).matches, points
 
 
 def _text_operator(operator: str) -> Callable[[Any], Entry]:
@@ -88,6 +90,7 @@ def _anything_but(operand: Any) -> Entry:
         excludes, points = _text_test(*next(iter(operand.items())))
 
         def matches(field: Field) -> bool:
+            # No pattern excludes a number, a boolean or null.
             has_other_types = len(field.spellings) > len(field.strings)
             return has_other_types or not all(map(excludes, field.strings))
 
@@ -146,6 +149,7 @@ def _cidr(operand: Any) -> Entry:
     block = _string(operand, "cidr")
     address, _, length = block.partition("/")
     try:
+        # ip_network alone would also take a bare address, or a netmask in place of the length.
         network = ip_network(f"{address}/{int(length)}", strict=False)
     except ValueError:
         raise BadEntry(f"needs a block such as 10.0.0.0/24 for cidr, not {quoted(block)}") from None

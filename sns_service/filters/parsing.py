@@ -99,6 +99,7 @@ def _leaf(items: list[Any], path: Path) -> tuple[Rule, Cost]:
     reasons = {entry.reason for entry in entries}
     reason = reasons.pop() if len(reasons) == 1 else "matches nothing that its filter lists"
     points = [entry.points for entry in entries if entry.points]
+    # SNS multiplies a key's points by the number of its patterns.
     cost = Cost(keys=1, complexity=complexity, wildcard_points=sum(points) * len(points))
     return Leaf(path, _steps(path[-1]), tuple(entries), reason), cost
 

@@ -24,12 +24,13 @@ class Mismatch(NamedTuple):
     @property
     def key(self) -> str:
         """The dotted path, or "" if the fault lies with the whole message."""
-        return ".".join(self.path)
+        # JSON can spell half of a surrogate pair, which UTF-8 cannot carry.
+        return ".".join(self.path).encode(errors="backslashreplace").decode()
 
     def __str__(self) -> str:
         if not self.path:
             return self.reason
-        text = f"`{quoted(self.key)[1:-1]}` {self.reason}"
+        text = f"`{quoted('.'.join(self.path))[1:-1]}` {self.reason}"
         shown = [str(branch) for branch in self.branches[:_BRANCHES_SHOWN]]
         if len(self.branches) > _BRANCHES_SHOWN:
             shown.append(f"and {len(self.branches) - _BRANCHES_SHOWN} more")
@@ -41,6 +42,7 @@ class Leaf:
     """A key with a list, of which one entry must match."""
 
     path: Path
+    # The way down from its parent's field: the key, split at its dots.
     steps: tuple[str, ...]
     entries: tuple[Entry, ...]
     reason: str

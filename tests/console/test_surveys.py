@@ -100,6 +100,8 @@ async def test_the_filter_tester_names_the_key_that_failed(stack):
     assert (await attempt("{}")).matches
     missed = await attempt('{"tier": ["gold"], "shop": ["a"]}', tier="gold")
     assert (missed.matches, missed.key, missed.explanation) == (False, "shop", "`shop` is missing")
+    # JSON can spell half of a surrogate pair, which no protobuf string can hold.
+    assert (await attempt(r'{"\ud800": [1]}', tier="gold")).key == r"\ud800"
     in_body = SubscriptionSettings.FILTER_SCOPE_BODY
     assert (await attempt('{"a": {"b": [1]}}', '{"a": {"b": 2}}', in_body)).key == "a.b"
     async with refused(InvalidSetting, "filter_policy"):
