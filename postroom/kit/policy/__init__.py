@@ -1,7 +1,8 @@
 """Access policies, which say who may do what to a topic or a queue.
 
-document.py reads a policy into statements, conditions.py reads their conditions, evaluation.py
-decides a request, and permissions.py writes the policies that AWS writes for you.
+document.py reads a policy, with statements.py, conditions.py and grammar.py for its parts.
+evaluation.py decides a call by trying those statements on the request of request.py.
+permissions.py writes the policies that AWS writes for you.
 """
 
 from postroom.kit.policy.document import check_identity_policy, check_policy

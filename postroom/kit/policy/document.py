@@ -53,14 +53,14 @@ def parse_identity_policy(text: str) -> Policy:
     document = read_document(text or "{}")
     for number, source in enumerate(document["Statement"], start=1):
         if not isinstance(source, dict):
-            continue
-        if source.keys() & {"Principal", "NotPrincipal"} or not source.keys() & {
-            "Resource",
-            "NotResource",
-        }:
+            continue  # parse_statement refuses it.
+        has_principal = "Principal" in source or "NotPrincipal" in source
+        has_resource = "Resource" in source or "NotResource" in source
+        if has_principal or not has_resource:
             raise InvalidSetting(
                 f"{statement_name(source, number)} needs a Resource, and no Principal", FIELD
             )
+        # Only its own user's requests are ever put to it.
         source["Principal"] = "*"
     return _policy_in(document)
 

@@ -7,11 +7,11 @@ from typing import Any
 from postroom.api.common.v1.access_pb2 import Permission
 from postroom.kit.arns import Arn
 from postroom.kit.errors import InvalidField, MissingField, OverLimit, quoted
-from postroom.kit.identity import ACCOUNT, Caller
+from postroom.kit.identity import ACCOUNT
 from postroom.kit.policy.document import FIRST_VERSION, check_policy, read_document
+from postroom.kit.policy.statements import root_of
 
-MAX_QUEUE_ACTIONS = 7
-
+_MAX_QUEUE_ACTIONS = 7
 _LABEL = re.compile(r"[A-Za-z0-9_-]{1,80}")
 _DEFAULT_TOPIC_ACTIONS = (
     *("GetTopicAttributes", "SetTopicAttributes", "AddPermission", "RemovePermission"),
@@ -50,7 +50,7 @@ def add_permission(policy: str, permission: Permission, resource: Arn) -> str:
     document = _document(policy, resource)
     if any(statement.get("Sid") == permission.label for statement in document["Statement"]):
         raise InvalidField(f"{quoted(permission.label)} already names a statement", "label")
-    principals = [Caller(account).principal for account in permission.accounts]
+    principals = [root_of(account) for account in permission.accounts]
     actions = [f"{resource.service.upper()}:{action}" for action in permission.actions]
     document["Statement"].append(
         {
@@ -86,9 +86,9 @@ def _check_permission(permission: Permission, service: str) -> None:
         raise MissingField("must name at least one account", "accounts")
     if not permission.actions:
         raise MissingField("must name at least one action", "actions")
-    if service == "sqs" and len(permission.actions) > MAX_QUEUE_ACTIONS:
+    if service == "sqs" and len(permission.actions) > _MAX_QUEUE_ACTIONS:
         raise OverLimit(
-            f"number {len(permission.actions)}, and the most is {MAX_QUEUE_ACTIONS}", "actions"
+            f"number {len(permission.actions)}, and the most is {_MAX_QUEUE_ACTIONS}", "actions"
         )
     for account in permission.accounts:
         if not ACCOUNT.fullmatch(account):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from postroom.kit.errors import quoted
-from postroom.kit.identity import ACCOUNT
+from postroom.kit.identity import ACCOUNT, Caller
 from postroom.kit.policy.conditions import Condition, parse_conditions
 from postroom.kit.policy.grammar import Malformed, refuse_variables, strings, wildcard
 from postroom.kit.wildcards import Wildcard
@@ -26,7 +26,7 @@ class Principals:
     names: frozenset[str]
     negated: bool
 
-    def cover(self, *spellings: str) -> bool:
+    def cover(self, spellings: list[str]) -> bool:
         """Whether a caller who goes by any of these is meant."""
         return ("*" in self.names or not self.names.isdisjoint(spellings)) != self.negated
 
@@ -49,6 +49,11 @@ class Statement:
     actions: Patterns
     resources: Patterns
     conditions: tuple[Condition, ...]
+
+
+def root_of(account: str) -> str:
+    """The principal by which a policy names a whole account."""
+    return Caller(account).principal
 
 
 def statement_name(source: Any, number: int) -> str:
@@ -97,7 +102,7 @@ def _principals(source: dict[str, Any]) -> Principals:
 
 def _principal(kind: str, name: str) -> str:
     if kind == "AWS" and ACCOUNT.fullmatch(name):
-        return f"arn:aws:iam::{name}:root"
+        return root_of(name)
     if kind == "AWS" and (name == "*" or _IDENTITY_ARN.fullmatch(name)):
         return name
     if kind == "Service" and _SERVICE.fullmatch(name):
