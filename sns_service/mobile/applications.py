@@ -9,43 +9,23 @@ from postroom.api.sns.v1.push_pb2 import ApplicationSettings
 from postroom.kit import checks, push
 from postroom.kit.arns import Arn
 from postroom.kit.database import Transaction
-from postroom.kit.errors import (
-    AccessDenied,
-    AlreadyExists,
-    InvalidField,
-    InvalidSetting,
-    NotFound,
-    quoted,
-)
+from postroom.kit.errors import AlreadyExists, InvalidField, InvalidSetting, NotFound, quoted
 from postroom.kit.identity import Caller
 from postroom.kit.runtime import Runtime
 from postroom.kit.settings import first_difference, updated
-from sns_service import access
-from sns_service.mobile import events
+from sns_service.mobile import events, push_arns
 from sns_service.store import applications, devices
 from sns_service.store.applications import Application
 
 _DEFAULTS = ApplicationSettings(enabled=True)
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,256}")
-_APPLICATION = re.compile(r"app/[^/]+/[^/]+")
-_DEVICE = re.compile(r"endpoint/([^/]+/[^/]+)/[^/]+")
 _MAX_SECRET_BYTES = 16 * 1024
-
-
-def arn_above(device_arn: str, caller: Caller, field: str = "device_arn") -> str:
-    """The ARN of the application that one of the caller's devices belongs to."""
-    identity = _owned(device_arn, caller, field)
-    if not (match := _DEVICE.fullmatch(identity.name)):
-        raise InvalidField(f"is not a platform endpoint's ARN: {quoted(device_arn)}", field)
-    return str(identity._replace(name=f"app/{match[1]}"))
 
 
 async def open_application(
     tx: Transaction, runtime: Runtime, caller: Caller, arn: str
 ) -> Application:
-    field = "application_arn"
-    if not _APPLICATION.fullmatch(_owned(arn, caller, field).name):
-        raise InvalidField(f"is not a platform application's ARN: {quoted(arn)}", field)
+    push_arns.check_application(arn, caller)
     application = await applications.lock(tx, runtime.keys, arn)
     if application is None:
         raise NotFound(f"there is no platform application {quoted(arn)}")
@@ -59,10 +39,8 @@ async def create(
         raise InvalidField('must be 1 to 256 letters, digits, "_", "-" and "."', "name")
     if request.platform not in push.PLATFORMS.values():
         raise InvalidField(f"must be one of {', '.join(push.PLATFORMS)}", "platform")
-    path = f"app/{push.platform_name(request.platform)}/{request.name}"
-    new = Application(
-        str(Arn("sns", caller.region, caller.account, path)), updated(_DEFAULTS, request.settings)
-    )
+    arn = push_arns.for_application(caller, request.platform, request.name)
+    new = Application(arn, updated(_DEFAULTS, request.settings))
     _check(new.settings, new.platform)
     stored = await applications.insert_or_lock(tx, runtime.keys, new)
     if setting := first_difference(stored.settings, updated(stored.settings, request.settings)):
@@ -97,6 +75,7 @@ def describe(application: Application) -> api.Application:
     shown.settings.ClearField("principal")
     shown.settings.ClearField("credential")
     if settings.credential and application.platform == PLATFORM_GCM:
+        # FCM takes a service account's JSON key file, or an older API key.
         is_key_file = settings.credential.lstrip().startswith("{")
         shown.authentication = (
             shown.AUTHENTICATION_TOKEN if is_key_file else shown.AUTHENTICATION_KEY
@@ -117,14 +96,6 @@ def _add_certificate_expiry(shown: api.Application, principal: str) -> None:
     except (ValueError, x509.InvalidVersion):
         return  # Apple never sees it, so a made-up one does as well.
     shown.certificate_expire_time.FromDatetime(certificate.not_valid_after_utc)
-
-
-def _owned(arn: str, caller: Caller, field: str) -> Arn:
-    Arn.parse(arn, field)
-    identity = access.identify(arn, caller, field)
-    if identity.account != caller.account:
-        raise AccessDenied(f"{caller.principal} does not own {quoted(arn)}")
-    return identity
 
 
 def _check(settings: ApplicationSettings, platform: Platform.ValueType) -> None:

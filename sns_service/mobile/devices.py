@@ -1,6 +1,5 @@
 """Devices, which SNS calls platform endpoints: the installations of an application."""
 
-import uuid
 from collections.abc import Sequence
 
 from postroom.api.delivery.v1.route_pb2 import PLATFORM_BAIDU
@@ -11,7 +10,7 @@ from postroom.kit.errors import AlreadyExists, InvalidField, InvalidSetting, Not
 from postroom.kit.identity import Caller
 from postroom.kit.runtime import Runtime
 from postroom.kit.settings import first_difference, updated
-from sns_service.mobile import applications, events
+from sns_service.mobile import events, push_arns
 from sns_service.store import applications as application_store
 from sns_service.store import devices
 from sns_service.store.applications import Application
@@ -26,7 +25,7 @@ async def open_device(
     tx: Transaction, runtime: Runtime, caller: Caller, arn: str
 ) -> tuple[Application, Device]:
     """The device with its application, which is locked."""
-    application_arn = applications.arn_above(arn, caller)
+    application_arn = push_arns.application_of(arn, caller)
     application = await application_store.lock(tx, runtime.keys, application_arn)
     device = await devices.find(tx, arn)
     if application is None or device is None:
@@ -35,7 +34,7 @@ async def open_device(
 
 
 async def check_subscribable(tx: Transaction, caller: Caller, arn: str) -> None:
-    applications.arn_above(arn, caller, "endpoint")
+    push_arns.application_of(arn, caller, "endpoint")  # Only for its checks.
     if await devices.find(tx, arn) is None:
         raise InvalidField(f"names no endpoint that exists: {quoted(arn)}", "endpoint")
 
@@ -50,8 +49,8 @@ async def create(
         if first_difference(existing.settings, updated(existing.settings, settings)):
             raise _token_is_taken(existing)
         return existing
-    arn = f"{application.arn.replace(':app/', ':endpoint/', 1)}/{uuid.uuid4()}"
-    device = Device(arn, application.arn, False, settings)
+    arn = push_arns.for_new_device(application.arn)
+    device = Device(arn, application.arn, is_uninstalled=False, settings=settings)
     await devices.save(tx, device)
     await events.device_changed(tx, runtime, application, "EndpointCreated", arn)
     return device

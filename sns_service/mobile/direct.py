@@ -22,7 +22,7 @@ from postroom.kit.telemetry.conventions import SNS
 from postroom.kit.telemetry.message_spans import MessageSpans, parent_of
 from postroom.kit.telemetry.metrics import OTHERS
 from sns_service import counting, message_rules, outbox
-from sns_service.mobile import applications, devices, events, routes
+from sns_service.mobile import devices, events, push_arns, routes
 from sns_service.store import applications as application_store
 from sns_service.store import devices as device_store
 from sns_service.store import outboxes
@@ -37,6 +37,7 @@ async def publish_sms(runtime: Runtime, call: Call, number: str, new: NewMessage
     with MessageSpans(runtime.tracer, SNS) as spans:
         async with runtime.db.transaction() as tx:
             await routes.to_phones(tx, runtime, call.caller, [target])
+            # Made and thrown away, so that a bad text is refused now and not lost later.
             sms.text_of(notification, target.sms)
             _start_span(spans, call, new, notification, "sms")
             await send(tx, runtime, target, notification)
@@ -45,7 +46,7 @@ async def publish_sms(runtime: Runtime, call: Call, number: str, new: NewMessage
 
 
 async def publish_push(runtime: Runtime, call: Call, arn: str, new: NewMessage) -> str:
-    application_arn = applications.arn_above(arn, call.caller)
+    application_arn = push_arns.application_of(arn, call.caller)
     target = Target(protocol=protocols.PROTOCOL_APPLICATION, endpoint=arn)
     with MessageSpans(runtime.tracer, SNS) as spans:
         async with runtime.db.transaction() as tx:
@@ -60,10 +61,11 @@ async def publish_push(runtime: Runtime, call: Call, arn: str, new: NewMessage) 
 
             platform = application.platform
             notification = _accept(runtime, call.caller, new, push.platform_name(platform))
-            push.payload_of(notification, platform)
+            push.payload_of(notification, platform)  # For its refusals, as with a text.
             routes.to_device(target, application, device)
             _start_span(spans, call, new, notification, application.name)
             if device.is_uninstalled:
+                # As on AWS, this publish succeeds, and it is the next that is refused.
                 await devices.disable_if_uninstalled(tx, runtime, device)
                 await events.delivery_failed(tx, runtime, application, target, notification)
             await send(tx, runtime, target, notification)

@@ -64,10 +64,8 @@ class PushServicer:
     async def list_applications(
         self, request: api.ListApplicationsRequest, call: Call
     ) -> api.ListApplicationsResponse:
-        keys, prefix = (
-            self._runtime.keys,
-            str(Arn("sns", call.caller.region, call.caller.account, "")),
-        )
+        keys = self._runtime.keys
+        prefix = str(Arn("sns", call.caller.region, call.caller.account, ""))
         pager = Pager(keys, f"applications {prefix}", request.page_token, PAGE_SIZE)
         async with self._runtime.db.transaction() as tx:
             found = await application_store.starting_with(

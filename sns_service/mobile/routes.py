@@ -23,6 +23,7 @@ _MOBILE = (PROTOCOL_SMS, PROTOCOL_APPLICATION)
 
 async def complete(runtime: Runtime, targets: Sequence[Target]) -> None:
     """For one topic's subscribers, at the relay: a number that has just opted out is spared."""
+    # A target with no subscription comes from direct.py, and has its route already.
     waiting = [each for each in targets if each.protocol in _MOBILE and each.subscription_arn]
     if to_text := [each for each in waiting if each.protocol == PROTOCOL_SMS]:
         async with runtime.db.transaction() as tx:

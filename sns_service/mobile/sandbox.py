@@ -30,7 +30,7 @@ from sns_service.store.phones import SandboxNumber
 _MAX_NUMBERS = 10
 _CODES_PER_DAY = 5
 _CODE_LIFETIME = 15 * MINUTE
-# "Verification code", in each language that SNS offers.
+# "Verification code", in each language that SNS offers. "kr-KR" is its own spelling.
 _CAPTIONS = {
     "en-US": "Verification code",
     "en-GB": "Verification code",
@@ -73,7 +73,7 @@ async def add(tx: Transaction, runtime: Runtime, call: Call, number: str, langua
     notification = direct.new_notification(runtime, owner)
     notification.body = f"{caption}: {code}"
     call.span.write(notification.trace)
-    # It has its route already, so routes.py does not hold the unverified number against it.
+    # Not from routes.py, which would refuse a number that is still unverified.
     route = SmsRoute(account=owner.account, region=owner.region, sms_type=SMS_TYPE_TRANSACTIONAL)
     await direct.send(
         tx, runtime, Target(protocol=PROTOCOL_SMS, endpoint=number, sms=route), notification
@@ -84,7 +84,7 @@ async def verify(tx: Transaction, runtime: Runtime, owner: Caller, number: str, 
     if not re.fullmatch(r"[0-9]{5,8}", code):
         raise InvalidField("must be 5 to 8 digits", "code")
     entry, now = await _open(tx, owner, number), runtime.clock.now()
-    if entry.code_digest is None:
+    if entry.code_digest is None:  # It is verified already.
         return
     if not hmac.compare_digest(entry.code_digest, _digest(runtime, code)):
         raise WrongCode("is not the one that the number was last sent", "code")
