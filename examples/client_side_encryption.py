@@ -22,7 +22,7 @@ def main() -> None:
         print(f"The server saw: {message.body}")
         # This raises InvalidToken if the body was altered on the way.
         print(f"The receiver reads: {cipher.decrypt(message.body).decode()}")
-        queue.delete()
+        queue.delete()  # The whole queue, so that the example leaves nothing behind.
 
 
 if __name__ == "__main__":

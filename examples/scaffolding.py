@@ -1,6 +1,6 @@
-"""What the five workloads share: setting up, starting workers, checking and clearing away.
+"""What the five applications share: setting up, starting workers, checking and clearing away.
 
-A workload has two functions. `deploy` sets the application up on a `Stage`, and `demonstrate`
+Each has two functions. `deploy` sets the application up on a `Stage`, and `demonstrate`
 uses it as a person would and checks what comes of it.
 """
 
@@ -27,6 +27,7 @@ from . import worker
 App = TypeVar("App")
 Found = TypeVar("Found")
 
+# How many seconds a demo waits for anything before it gives up.
 PATIENCE = 60
 
 _stop_signals: list[int] = []

@@ -6,7 +6,7 @@ from postroom.client import Inbox, Topic
 from postroom.client.controls import Controls
 
 from ..scaffolding import Stage, command_line, run
-from ..web import confirm_subscriptions
+from ..web_client import confirm_subscriptions
 from . import events
 from .cloudwatch import PERIODS, THRESHOLD, Alarm
 from .routing import EMAILS, PHONES, deploy
@@ -66,7 +66,9 @@ def demonstrate(stage: Stage, topic: Topic) -> None:
 
 
 def gist(body: str) -> str:
+    """An event in a word: an alarm's new state, what Auto Scaling did, or a stack's status."""
     if not body.startswith("{"):
+        # CloudFormation's last line is ResourceStatus='...'.
         return body.split("'")[-2]
     event = json.loads(body)
     return str(event.get("NewStateValue") or event["Event"])

@@ -4,9 +4,6 @@ import json
 
 from postroom.client import Topic
 
-LAUNCH = "Auto Scaling: launch"
-STACK = "AWS CloudFormation Notification"
-
 
 def instance_launched(topic: Topic, group: str) -> None:
     event = {
@@ -15,15 +12,17 @@ def instance_launched(topic: Topic, group: str) -> None:
         "AutoScalingGroupName": group,
         "EC2InstanceId": "i-0123456789abcdef0",
     }
-    topic.publish(json.dumps(event), subject=LAUNCH)
+    topic.publish(json.dumps(event), subject="Auto Scaling: launch")
 
 
 def stack_changed(topic: Topic, stack: str, status: str) -> None:
-    """These are lines of text, which no filter on the body can read. So we add an attribute."""
+    """These are lines of text, which no filter on the body can read, so an attribute goes too."""
     event = {
         "StackName": stack,
         "ResourceType": "AWS::CloudFormation::Stack",
         "ResourceStatus": status,
     }
     body = "".join(f"{key}='{value}'\n" for key, value in event.items())
-    topic.publish(body, subject=STACK, attributes={"stack_status": status})
+    topic.publish(
+        body, subject="AWS CloudFormation Notification", attributes={"stack_status": status}
+    )

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from ..scaffolding import Stage, command_line, run, wait_for
-from ..web import post
+from ..web_client import post
 from .pictures import UnreadablePicture, open_picture, paint_sunset
 from .results import check_results
 from .site import ATTEMPTS, JOBS, Site, deploy

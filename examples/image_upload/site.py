@@ -8,7 +8,7 @@ from aiohttp import web
 from postroom.client import Queue
 
 from ..scaffolding import Stage, subscribe
-from ..web import fields, serve
+from ..web_server import fields, serve
 from . import headline, notify, thumbnail
 from .upload import Upload
 

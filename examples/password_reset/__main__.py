@@ -5,7 +5,7 @@ from email.message import EmailMessage
 from postroom.client.controls import Controls
 
 from ..scaffolding import Stage, command_line, run, wait_for
-from ..web import post
+from ..web_client import post
 from .accounts import LINK_LIFETIME
 from .mail_server import mail_server, unused_address
 from .site import FIRST_PASSWORD, RETRY_AFTER, USER, Site, deploy

@@ -8,7 +8,7 @@ from aiohttp import web
 from postroom.client import Queue
 
 from ..scaffolding import Stage
-from ..web import form, serve
+from ..web_server import form, serve
 from . import mailer
 from .accounts import Accounts
 

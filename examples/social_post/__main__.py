@@ -12,7 +12,7 @@ from postroom.client import Inbox
 from postroom.client.controls import Controls
 
 from ..scaffolding import Stage, command_line, run, wait_for
-from ..web import confirm_subscriptions, get, post
+from ..web_client import confirm_subscriptions, get, post
 from . import audio, search, translation, word_counts
 from .post import Post
 from .replay import replay
@@ -70,6 +70,7 @@ def demonstrate(stage: Stage, site: Site) -> None:
     counts = json.loads(result(english, word_counts.RESULT) or "null")
     stage.check("statistics", counts == {"words": 8, "commonest": {"the": 2}}, str(counts))
 
+    have_news = [each for each in FOLLOWERS if each["author"] in (english.author, spanish.author)]
     told = sorted(
         (item.push.token or item.recipient, Post.from_json(item.body).author)
         for item in inbox.items()
@@ -77,7 +78,7 @@ def demonstrate(stage: Stage, site: Site) -> None:
     )
     stage.check(
         "followers",
-        told == sorted((each["address"], each["author"]) for each in FOLLOWERS[:3]),
+        told == sorted((each["address"], each["author"]) for each in have_news),
         ", ".join(f"{address} ({author})" for address, author in told),
     )
     stage.check("search", found("milk") == [english.text], f"'milk' finds {found('milk')}")
@@ -106,7 +107,7 @@ def listen(wav: bytes | None) -> str:
     with wave.open(io.BytesIO(wav)) as sound:
         beats = iter(lambda: sound.readframes(audio.FRAMES_IN_A_DOT), b"")
         runs = itertools.groupby(beats, key=lambda beat: min(beat) != max(beat))
-        return "".join("-" if len(list(beats)) > 1 else "." for is_tone, beats in runs if is_tone)
+        return "".join("-" if len(list(tone)) > 1 else "." for is_tone, tone in runs if is_tone)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from aiohttp import web
 from postroom.client import Queue, Topic
 
 from ..scaffolding import Stage, subscribe
-from ..web import fields, form, serve
+from ..web_server import fields, form, serve
 from . import audio, replay, search, translation, word_counts
 from .post import Post
 

@@ -3,11 +3,12 @@
 import json
 import sys
 import time
+from collections import Counter
 
 from postroom.client.controls import Controls
 
 from ..scaffolding import PATIENCE, Stage, command_line, pause, run
-from ..web import get, post
+from ..web_client import get, post
 from .crowd import Crowd
 from .progress import Progress
 from .site import VISIBILITY_TIMEOUT, Site, deploy
@@ -74,7 +75,7 @@ def demonstrate(stage: Stage, site: Site) -> None:
     )
     stage.check(
         "tally",
-        totals == dict(+crowd.cast),
+        Counter(totals) == crowd.cast,
         ", ".join(f"{totals.get(each, 0):,} of {n:,} for {each}" for each, n in crowd.cast.items()),
     )
 

@@ -26,6 +26,7 @@ def count_a_batch(queue: Queue, tally: Tally) -> None:
         return
     votes = [json.loads(message.body) for message in messages]
     with ExitStack() as spans:
+        # Only the few votes that are being traced get a span.
         for message in messages:
             if trace.get_current_span(message.trace).get_span_context().trace_flags.sampled:
                 spans.enter_context(message.processing())

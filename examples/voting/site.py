@@ -10,7 +10,7 @@ from opentelemetry import trace
 from postroom.client import Queue
 
 from ..scaffolding import Stage
-from ..web import form, serve
+from ..web_server import form, serve
 from .scaling import Counters
 from .tally import Tally
 
@@ -33,6 +33,7 @@ class BallotBox:
         self._queue = queue
         self._turn = asyncio.Lock()
         self._batch: list[str] = []
+        # The task that will send `_batch`, once it has its turn.
         self._sent: asyncio.Task[None] | None = None
 
     async def put(self, vote: str) -> None:
@@ -42,6 +43,7 @@ class BallotBox:
             return
         self._batch.append(vote)
         self._sent = self._sent or asyncio.create_task(self._send_batch())
+        # Shielded, so that a request that is cancelled does not take the others' votes with it.
         await asyncio.shield(self._sent)
 
     async def _send_batch(self) -> None:

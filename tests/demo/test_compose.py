@@ -13,7 +13,7 @@ from PIL import Image
 
 from examples.image_upload.pictures import paint_sunset
 from examples.scaffolding import wait_for
-from examples.web import get, post
+from examples.web_client import get, post
 from postroom.client import Postroom
 from postroom.kit.addresses import DEFAULT_ENDPOINT, Addresses
 from postroom_cli.traces import read_trace

@@ -8,7 +8,7 @@ import sys
 import pytest
 from PIL import Image
 
-from examples.web import get
+from examples.web_client import get
 from postroom.client import Postroom
 from postroom_cli.launcher.background import background_server
 from postroom_cli.launcher.ports import free_block

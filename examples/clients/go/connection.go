@@ -17,12 +17,12 @@ import (
 )
 
 // Each service's port is this far past the endpoint's.
-const consolePort, snsPort, sqsPort = 1, 2, 3
+const consoleOffset, snsOffset, sqsOffset = 1, 2, 3
 
 var scheme, host, port = findEndpoint()
 
 func findEndpoint() (scheme, host string, port int) {
-	log.SetFlags(0)
+	log.SetFlags(0) // No timestamps. An init function would run too late for the error below.
 	const usual = "http://127.0.0.1:4566"
 	text := os.Getenv("POSTROOM_ENDPOINT")
 	if text == "" {

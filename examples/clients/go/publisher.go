@@ -20,7 +20,7 @@ func main() {
 		log.Fatal("Usage: publisher TOPIC BODY")
 	}
 	topic, body := os.Args[1], os.Args[2]
-	topics := snsv1.NewTopicServiceClient(connect(snsPort))
+	topics := snsv1.NewTopicServiceClient(connect(snsOffset))
 	tracer := traceToConsole("go-publisher")
 
 	ctx, span := tracer.Start(context.Background(), "publish "+topic,

@@ -63,7 +63,7 @@ func (console) ExportSpans(_ context.Context, spans []sdk.ReadOnlySpan) error {
 	if err != nil {
 		return err
 	}
-	url := scheme + "://" + address(consolePort) + "/v1/traces"
+	url := scheme + "://" + address(consoleOffset) + "/v1/traces"
 	request, err := http.NewRequest("POST", url, bytes.NewReader(body))
 	if err != nil {
 		return err

@@ -22,7 +22,7 @@ func main() {
 		log.Fatal("Usage: worker QUEUE")
 	}
 	queue := os.Args[1]
-	queues := sqsv1.NewQueueServiceClient(connect(sqsPort))
+	queues := sqsv1.NewQueueServiceClient(connect(sqsOffset))
 	tracer := traceToConsole("go-worker")
 
 	for {

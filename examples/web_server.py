@@ -1,24 +1,17 @@
-"""Both ends of HTTP for the workloads. A trace crosses it in the `traceparent` header."""
+"""What the sites share: an HTTP server that continues its caller's trace, and reading forms."""
 
 import asyncio
-import os
-import ssl
 import threading
-import urllib.error
-import urllib.request
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
-from urllib.parse import urlencode
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from opentelemetry import propagate, trace
 
-from postroom.client import BatchFailed, Inbox, PostroomError, Topic
-from postroom.client.controls import Controls
+from postroom.client import BatchFailed, PostroomError
 from postroom.kit.errors import TEMPORARY
 
-from .scaffolding import PATIENCE, Stage
+from .scaffolding import Stage
 
 _LARGEST_BODY = 32 * 1024 * 1024
 _LONGEST_FIELD = 280
@@ -86,40 +79,3 @@ async def _refusals(request: web.Request, handler: Handler) -> web.StreamRespons
     except PostroomError as error:
         is_temporary = isinstance(error, (*TEMPORARY, BatchFailed))
         return web.Response(status=503 if is_temporary else 400, text=f"{error}\n")
-
-
-class Reply(NamedTuple):
-    status: int
-    body: bytes
-
-
-def get(url: str) -> Reply:
-    return _fetch(urllib.request.Request(url))
-
-
-def post(url: str, body: bytes | None = None, **form: str) -> Reply:
-    headers: dict[str, str] = {}
-    propagate.inject(headers)
-    return _fetch(urllib.request.Request(url, body or urlencode(form).encode(), headers))
-
-
-def confirm_subscriptions(topic: Topic, server: Controls, inbox: Inbox) -> None:
-    """An email subscriber is sent nothing until its owner opens the link in a first mail."""
-    server.settle()
-    for mail in inbox.items("email"):
-        if mail.topic_arn == topic.arn and mail.confirm_url:
-            get(mail.confirm_url)
-
-
-def _fetch(request: urllib.request.Request) -> Reply:
-    handlers: list[urllib.request.BaseHandler] = [urllib.request.ProxyHandler({})]
-    if ca_file := os.environ.get("POSTROOM_CA_FILE"):
-        trust = ssl.create_default_context(cafile=ca_file)
-        handlers.append(urllib.request.HTTPSHandler(context=trust))
-    without_proxy = urllib.request.build_opener(*handlers)
-    try:
-        response = without_proxy.open(request, timeout=PATIENCE)
-    except urllib.error.HTTPError as refusal:
-        response = refusal
-    with response:
-        return Reply(response.status, response.read())
