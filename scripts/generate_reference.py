@@ -20,8 +20,8 @@ from google.protobuf.descriptor_pb2 import (
     FileDescriptorSet,
 )
 
+from postroom_cli.app import VARIABLES_WITHOUT_A_FLAG, app
 from postroom_cli.commands.options import SERVER_PANEL
-from postroom_cli.main import VARIABLES_WITHOUT_A_FLAG, app
 
 ROOT = Path(__file__).parent.parent
 PROTOS = ROOT / "protos"

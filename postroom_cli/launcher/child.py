@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import pickle
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,6 +11,7 @@ from typing import IO
 
 from postroom.kit.errors import StartupError
 from postroom.kit.options import Options
+from postroom_cli.launcher import launch
 
 logger = logging.getLogger(__name__)
 
@@ -28,9 +30,9 @@ class Child:
     ) -> None:
         self.service = service
         self.process: asyncio.subprocess.Process | None = None
-        self._command = (sys.executable, "-P", "-m", *module, "serve", service, "--supervised")
+        self._command = (sys.executable, "-P", "-m", *module, "serve", service, "--as-child")
         self._log = log
-        self._environment = _environment_for(options)
+        self._options = options
 
     async def start(self) -> None:
         self.process = await asyncio.create_subprocess_exec(
@@ -38,11 +40,13 @@ class Child:
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=self._log,
-            env=self._environment,
+            env={**os.environ, **self._options.addresses.environment},
             # Out of the terminal's reach, so that Ctrl-C comes to this process alone.
             start_new_session=True,
         )
-        assert self.process.stdout
+        assert self.process.stdin and self.process.stdout
+        # In a pipe, other users cannot read a database's password.
+        self.process.stdin.write(pickle.dumps(self._options))
         # A supervised service's first line says that it is ready, or why it cannot start.
         line = (await self.process.stdout.readline()).decode().strip()
         if not line.startswith("Ready"):
@@ -86,20 +90,10 @@ async def start_side_by_side(children: Sequence[Child]) -> None:
         raise failure
 
 
-def _environment_for(options: Options) -> dict[str, str]:
-    """Options go in the environment, where other users cannot read a database's password."""
-    settings = {
-        "HOST": options.host,
-        "PORT": options.port,
-        "DATA_DIR": options.data_dir,
-        "KEY_FILE": options.key_file,
-        "CONFIG": options.config or "",
-        "DATABASE": options.database or "",
-        "PUBLIC_URL": options.public_url,
-        "STRICT": options.strict,
-        "ALLOW_RESET": options.allow_reset,
-        "TLS_DIR": options.tls_dir or "",
-        "NO_AUTH": options.no_auth,
-    }
-    variables = {f"POSTROOM_{name}": str(value) for name, value in settings.items()}
-    return {**os.environ, **options.addresses.environment, **variables}
+def run_as_child(service: str) -> None:
+    """The other side of `Child.start`."""
+    try:
+        launch.one(pickle.load(sys.stdin.buffer), service, supervised=True)
+    except StartupError as error:
+        print(error)
+        sys.exit(1)

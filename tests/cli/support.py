@@ -8,7 +8,7 @@ from pathlib import Path
 
 from typer.testing import CliRunner
 
-from postroom_cli.main import app
+from postroom_cli.app import app
 from tests.harness.processes import POSTROOM
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -1,11 +1,13 @@
 """What a process loads, which is most of what its start costs."""
 
+import pickle
 import subprocess
 import sys
 
 import pytest
 
 from postroom_cli.launcher import START_ORDER
+from tests.harness.stack import options_in
 
 _RUN_AND_LIST = """
 import atexit, sys
@@ -16,11 +18,11 @@ main()
 _FOR_SOME_WORK_ONLY = {"aiohttp", "aiosmtplib", "asyncpg", "jinja2", "PIL", "rich"}
 
 
-def loaded_by(*arguments, status=0):
+def loaded_by(*arguments, status=0, input=b""):
     command = [sys.executable, "-c", _RUN_AND_LIST, *map(str, arguments)]
-    result = subprocess.run(command, input="", capture_output=True, text=True, timeout=60)
+    result = subprocess.run(command, input=input, capture_output=True, timeout=60)
     assert result.returncode == status, result.stderr
-    return set(result.stdout.rpartition("Loaded:")[2].split())
+    return set(result.stdout.decode().rpartition("Loaded:")[2].split())
 
 
 @pytest.mark.parametrize("service", START_ORDER)
@@ -29,6 +31,13 @@ def test_a_service_loads_no_other_and_nothing_that_it_may_never_need(tmp_path, s
     assert {each for each in START_ORDER if f"{each}_service" in loaded} == {service}
     assert loaded.isdisjoint(_FOR_SOME_WORK_ONLY)
     assert ("uvicorn" in loaded) == (service == "console")
+
+
+def test_a_launchers_child_does_not_load_the_parser_of_flags(tmp_path):
+    options = pickle.dumps(options_in(tmp_path))
+    loaded = loaded_by("serve", "sqs", "--as-child", input=options)
+    assert "sqs_service" in loaded
+    assert loaded.isdisjoint({"typer", "pydantic"})
 
 
 def test_a_client_command_loads_no_other_command_and_no_part_of_a_server(postroom):

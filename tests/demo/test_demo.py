@@ -182,6 +182,6 @@ def test_a_demo_that_cannot_begin_says_why(tmp_path, arguments, complaint):
 
 
 def test_the_command_line_loads_nothing_heavy_until_a_command_runs():
-    script = "import sys, postroom_cli.main; print(*sys.modules)"
+    script = "import sys, postroom_cli.app; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"grpc", "PIL", "starlette", "uvicorn"} & set(loaded)

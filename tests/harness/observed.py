@@ -11,12 +11,10 @@ from anyio.from_thread import start_blocking_portal
 
 from postroom.api.admin.v1.service_pb2 import SettleRequest
 from postroom.client import Postroom
-from postroom.kit.addresses import Addresses
 from postroom.kit.fetching import fetch
-from postroom.kit.options import Options
 from postroom.kit.process import Process
-from postroom_cli.launcher.ports import free_block
 from postroom_cli.sandbox import Sandbox
+from tests.harness.stack import options_in
 
 _SERVICES = ("sqs", "delivery", "sns")
 _ALL_SERVICES = 5
@@ -166,19 +164,7 @@ def _texts(attributes):
 
 @contextmanager
 def observed_server(folder, **options):
-    port = free_block("127.0.0.1")
-    addresses = Addresses.beside("127.0.0.1", port)
-    options = Options(
-        "127.0.0.1",
-        port,
-        addresses,
-        addresses.endpoint,
-        folder,
-        folder / "key",
-        allow_reset=True,
-        **options,
-    )
-    process = Process(options, _SERVICES)
+    process = Process(options_in(folder, allow_reset=True, **options), _SERVICES)
     with start_blocking_portal() as portal, Observed(portal, process) as server:
         try:
             server.start("console", *_SERVICES, "gateway")

@@ -24,13 +24,18 @@ from postroom_cli.launcher.ports import free_block
 SERVICES = ("sns", "delivery", "sqs")
 
 
+def options_in(folder, **others):
+    """For services on free ports, with their data and key in `folder`."""
+    port = free_block("127.0.0.1")
+    addresses = Addresses.beside("127.0.0.1", port)
+    return Options(
+        "127.0.0.1", port, addresses, addresses.endpoint, folder, folder / "key", **others
+    )
+
+
 class Stack:
     def __init__(self, folder, in_process=True, **options):
-        port = free_block("127.0.0.1")
-        addresses = Addresses.beside("127.0.0.1", port)
-        self.options = Options(
-            "127.0.0.1", port, addresses, addresses.endpoint, folder, folder / "key", **options
-        )
+        self.options = options_in(folder, **options)
         with mock.patch.dict(os.environ, OTEL_TRACES_EXPORTER="none"):
             self.process = Process(self.options, SERVICES if in_process else ())
         self.queues = QueueServiceStub(self.process.channel("sqs"))

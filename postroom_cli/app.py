@@ -1,0 +1,99 @@
+"""The list of commands. Only the one that was asked for is loaded, which keeps it quick."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import typer
+from typer.main import get_group
+
+from postroom_cli.failures import OneLineFailures
+
+# Each panel of the help, with its commands and where in commands/ they are.
+_PANELS = {
+    "Server": {
+        "up": "run.up",
+        "serve": "run.serve",
+        "status": "status.status",
+        "demo": "demo.demo",
+        "protos": "protos.protos",
+        "ca": "security.ca",
+        "rotate-key": "security.rotate_key",
+    },
+    "Resources": {
+        "list": "resources.list_resources",
+        "apply": "resources.apply",
+        "create": "resources.create",
+        "delete": "resources.delete",
+    },
+    "Queues": {
+        "send": "queues.send",
+        "receive": "queues.receive",
+        "peek": "queues.peek",
+        "purge": "queues.purge",
+        "redrive": "queues.redrive",
+    },
+    "Topics": {
+        "subscribe": "topics.subscribe",
+        "unsubscribe": "topics.unsubscribe",
+        "publish": "topics.publish",
+        "inbox": "inbox.app",
+    },
+    "What happened": {"why": "why.why", "trace": "trace.trace"},
+    "Experiments": {
+        "lab": "lab.app",
+        "clock": "clock.app",
+        "faults": "faults.app",
+        "meter": "meter.meter",
+        "check": "check.check",
+        "bench": "bench.bench",
+    },
+}
+_PANEL_OF = {name: panel for panel, commands in _PANELS.items() for name in commands}
+VARIABLES_WITHOUT_A_FLAG = {
+    "POSTROOM_TOKEN": "For a server that has credentials: <access key>:<secret key>.",
+    "POSTROOM_CA_FILE": "The authority to trust at an https:// endpoint, if not the system's.",
+    "POSTROOM_<SERVICE>_ADDRESS": "The host:port of a service that is not beside the endpoint: "
+    "GATEWAY, CONSOLE, SNS, SQS or DELIVERY.",
+    "POSTROOM_LOG_FORMAT": "A server's log: json or text. By default, text on a terminal.",
+}
+
+
+@cache
+def _load(name: str) -> Any:
+    panel, holder = _PANEL_OF[name], typer.Typer()
+    module, attribute = _PANELS[panel][name].split(".")
+    command = getattr(import_module(f"postroom_cli.commands.{module}"), attribute)
+    if isinstance(command, typer.Typer):
+        holder.add_typer(command, name=name, rich_help_panel=panel)
+    else:
+        holder.command(name, rich_help_panel=panel)(command)
+    return get_group(holder).commands[name]
+
+
+class _LoadedWhenUsed(Mapping[str, Any]):
+    def __getitem__(self, name: str) -> Any:
+        return _load(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_PANEL_OF)
+
+    def __len__(self) -> int:
+        return len(_PANEL_OF)
+
+
+class _Commands(OneLineFailures):
+    def __init__(self, **settings: Any) -> None:
+        settings["commands"] = _LoadedWhenUsed()
+        super().__init__(**settings)
+
+
+app = typer.Typer(
+    cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
+
+
+@app.callback(epilog="\n\n".join(map(": ".join, VARIABLES_WITHOUT_A_FLAG.items())))
+def postroom() -> None:
+    """Amazon SNS and SQS as small gRPC services you can read, run locally and trace."""
