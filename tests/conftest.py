@@ -54,19 +54,29 @@ def database(request):
     return request.getfixturevalue("postgres").fresh_url() if request.param == "postgres" else None
 
 
+@pytest.fixture(scope="module")
+async def shared_stacks():
+    stacks = {}
+    yield stacks
+    for each in stacks.values():
+        await each.__aexit__()
+
+
 @pytest.fixture(params=["in-process", "sockets", "postgres"])
-async def stack(request, tmp_path, postgres_url):
-    """The three services on the test's own event loop, in each of the ways that they run."""
-    async with Stack(
-        tmp_path, in_process=request.param != "sockets", database=postgres_url
-    ) as stack:
-        yield stack
+async def stack(request, shared_stacks, tmp_path_factory):
+    """The three services on the test's own event loop, in each of the ways that they run.
 
-
-@pytest.fixture
-def postgres_url(request):
-    wanted = request.node.callspec.params.get("stack") == "postgres"
-    return request.getfixturevalue("postgres").migrated_url() if wanted else None
+    A module's tests take turns with one stack of each kind, which is reset after each.
+    """
+    way = request.param
+    if way not in shared_stacks:
+        url = request.getfixturevalue("postgres").migrated_url() if way == "postgres" else None
+        stack = Stack(
+            tmp_path_factory.mktemp(way), way != "sockets", database=url, allow_reset=True
+        )
+        shared_stacks[way] = await stack.__aenter__()
+    yield shared_stacks[way]
+    await shared_stacks[way].reset()
 
 
 @pytest.fixture(scope="session")

@@ -44,6 +44,7 @@ class Stack:
         self.admin = {name: AdminServiceStub(self.process.channel(name)) for name in SERVICES}
         self._offset = 0
         self._running = {}
+        self._disturbed = set()
 
     async def __aenter__(self):
         try:
@@ -69,11 +70,24 @@ class Stack:
 
     async def stop(self, *services):
         for name in services:
+            self._disturbed.add(name)
             await self._running.pop(name).aclose()
 
     async def restart(self):
         await self.stop(*SERVICES)
         await self.start(*reversed(SERVICES))
+
+    async def reset(self):
+        """Erase everything. A service that a test stopped starts afresh, free of any patch."""
+        disturbed = [name for name in SERVICES if name in self._disturbed]
+        await self.stop(*(name for name in disturbed if name in self._running))
+        await self.start(*reversed(disturbed))
+        self._disturbed.clear()
+        self._offset = 0
+        for name in SERVICES:
+            if name in self._running:
+                await self.admin[name].Reset(admin.ResetRequest())
+                await self.admin[name].Settle(admin.SettleRequest())
 
     async def advance(self, seconds):
         """Move the clock of every service, and let the work that became due finish."""
