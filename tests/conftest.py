@@ -11,11 +11,14 @@ import pytest
 
 from postroom_cli.launcher.background import background_server
 from postroom_cli.sandbox import Sandbox
-from tests.harness import loopback, scheduling
+from tests.harness import loopback, scheduling, scratch
 from tests.harness.postgres import private_postgres
 from tests.harness.stack import Stack
 
 loopback.enforce()
+scratch.keep_in_memory()
+# As in a server: imports and requests make many objects and few cycles.
+gc.set_threshold(20_000)
 # A shell's background job ignores Ctrl-C, and so would every program that the tests start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
