@@ -2,7 +2,7 @@ from functools import cache
 
 import pytest
 
-from tests.languages.support import CLIENTS, require_toolchain, succeed
+from tests.languages.support import BUILDING, CLIENTS, require_toolchain, succeed
 
 
 @pytest.fixture(scope="session")
@@ -14,7 +14,7 @@ def built(tmp_path_factory):
         require_toolchain(language)
         out = tmp_path_factory.mktemp(language)
         sources = sorted((CLIENTS / language).rglob("*"))
-        succeed("make", "-C", CLIENTS / language, f"OUT={out}")
+        succeed("make", "-C", CLIENTS / language, f"OUT={out}", env=BUILDING)
         # Whatever lies among the examples goes into the wheel and the image.
         assert sorted((CLIENTS / language).rglob("*")) == sources
         return out

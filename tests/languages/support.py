@@ -12,6 +12,8 @@ from postroom_cli.bundled import bundled_folder
 CLIENTS = bundled_folder("examples") / "clients"
 PROTOS = bundled_folder("protos")
 DEBIAN_GO = Path("/usr/share/gocode")
+# Each run builds in a new folder, which would otherwise keep Go from using its cache.
+BUILDING = {**os.environ, "GOFLAGS": "-trimpath"}
 
 _PROTOC = ["protoc", "/usr/include/google/protobuf/duration.proto"]
 _GO_LIBRARIES = ["google.golang.org/grpc", "google.golang.org/protobuf", "go.opentelemetry.io/otel"]

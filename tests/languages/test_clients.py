@@ -11,7 +11,7 @@ from postroom_cli.authority import write_certificates
 from postroom_cli.launcher.background import background_server
 from postroom_cli.traces import read_finished_trace, read_trace
 from tests.harness.processes import wait_until
-from tests.languages.support import DEBIAN_GO, run, succeed
+from tests.languages.support import BUILDING, DEBIAN_GO, run, succeed
 
 # The first test of a language also builds it.
 pytestmark = pytest.mark.timeout(600)
@@ -141,7 +141,7 @@ def test_a_failure_is_one_line_with_its_cause(built, postroom, language, command
 
 
 def test_every_contract_compiles_as_go_and_not_just_those_the_client_uses(built):
-    environment = {**os.environ, "GO111MODULE": "off", "GOPATH": f"{built('go')}:{DEBIAN_GO}"}
+    environment = {**BUILDING, "GO111MODULE": "off", "GOPATH": f"{built('go')}:{DEBIAN_GO}"}
     packages = succeed("go", "list", "postroom/api/...", env=environment).split()
     assert "postroom/api/admin/v1" in packages
     succeed("go", "build", *packages, env=environment)
