@@ -28,16 +28,17 @@ def with_config(folder, toml):
     return Stack(folder, config=folder / "postroom.toml")
 
 
-async def test_with_no_set_up_records_wait_five_minutes_and_make_one_dated_file(stack, tmp_path):
+async def test_with_no_set_up_records_wait_five_minutes_and_make_one_dated_file(stack):
+    folder = stack.options.data_dir / "firehose"
     await hand_over(stack, EVENTS, "one")
     await stack.advance(0)
     await stack.advance(280)
     await hand_over(stack, EVENTS, "twö")
     await stack.settle()
-    assert files_in(tmp_path / "firehose") == {}
+    assert files_in(folder) == {}
 
     await stack.advance(20)
-    ((path, content),) = files_in(tmp_path / "firehose" / "events").items()
+    ((path, content),) = files_in(folder / "events").items()
     assert re.fullmatch(DATED, path) and content == "one\ntwö\n"
 
 
