@@ -1,9 +1,9 @@
 """Where the `postroom` command starts."""
 
-import atexit
-import gc
 import os
 import sys
+
+from postroom_cli import garbage
 
 
 def main() -> None:
@@ -11,10 +11,7 @@ def main() -> None:
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     # Otherwise gRPC prints a line of its own for each failed TLS handshake.
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
-    # Imports and requests make many objects and few cycles, so the garbage collector need not run
-    # after every 700 of them. Nor need it search them all when the process is about to end.
-    gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
+    garbage.wait_out_the_start()
     match sys.argv[1:]:
         # A launcher's child has no flags to parse, and the parser would be a third of its start.
         case ["serve", service, "--as-child"]:

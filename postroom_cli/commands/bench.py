@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from typer import Argument, BadParameter, Option
 
+from postroom_cli import garbage
 from postroom_cli.bench.plan import Plan, Via, Workload
 from postroom_cli.commands.options import Json
 from postroom_cli.failures import Failure
@@ -74,6 +75,7 @@ def bench(
     from postroom_cli.bench.comparison import compare
     from postroom_cli.bench.ledger import WrongAnswer
 
+    garbage.begin_steady_work()
     peers = [targets.peer(name, url) for name, url in urls.items()]
     results = []
 

@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+from postroom_cli import garbage
 from postroom_cli.commands.options import Json
 from postroom_cli.failures import Failure
 from postroom_cli.output import counted, note, report
@@ -60,6 +61,7 @@ def check(
     os.environ["OTEL_TRACES_EXPORTER"] = "none"
     folder, is_evidence = Path(tempfile.mkdtemp(prefix="postroom-check-")), False
     note(f"Seed {plan.seed}.")
+    garbage.begin_steady_work()
     try:
         history, struck = uvloop.run(run(plan, folder, note))
         verdict = judge(history)

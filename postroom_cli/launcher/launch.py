@@ -1,7 +1,6 @@
 """A server's life: check, start, announce, wait for a signal, stop."""
 
 import asyncio
-import gc
 import os
 import resource
 import signal
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING
 from postroom.kit.database.opening import lock_data_folder
 from postroom.kit.options import Options
 from postroom.kit.telemetry.logs import configure_logging
+from postroom_cli import garbage
 from postroom_cli.launcher import START_ORDER, banner, exposure, key_file, ports
 
 if TYPE_CHECKING:
@@ -101,8 +101,7 @@ def _allow_more_open_files() -> None:
 
 
 async def _announce_and_wait(announcement: str, stop: asyncio.Event) -> None:
-    # What start-up made is there for good, so the garbage collector need never look at it again.
-    gc.freeze()
+    garbage.begin_steady_work()
     print(announcement, flush=True)
     await stop.wait()
 
