@@ -1,6 +1,7 @@
 """AdminService, which each service with a database serves beside its own contract."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from google.protobuf.duration_pb2 import Duration
 
@@ -107,18 +108,20 @@ class AdminServicer:
     async def reset(self, request: api.ResetRequest, call: Call) -> api.ResetResponse:
         if not self._runtime.options.allow_reset:
             raise AccessDenied("this server was not started with --allow-reset")
-        tables = [
-            name for package in packages_of(self._runtime.service) for name in table_names(package)
-        ]
-        tables = [name for name in tables if name not in ("service_state", "leases")]
         async with self._runtime.db.transaction() as tx:
-            for table in tables:
+            for table in self._erasable_tables:
                 await tx.execute(f"DELETE FROM {table}")
             await service_state.write(tx, "clock_offset", b"0")
             tx.after_commit(lambda: self._jump_to(0))
         self._runtime.faults.set([], replace_all=True)
         self._runtime.metrics.clear()
         return api.ResetResponse()
+
+    @cached_property
+    def _erasable_tables(self) -> list[str]:
+        packages = packages_of(self._runtime.service)
+        tables = (name for package in packages for name in table_names(package))
+        return [name for name in tables if name not in ("service_state", "leases")]
 
     def _checked_offset(self, requested: Duration) -> float:
         # Whole milliseconds pass through a float and a Duration unchanged.
