@@ -1,7 +1,7 @@
 """A private server with clients that are ready to use: what the `postroom` fixture gives."""
 
 from contextlib import ExitStack, closing
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +52,7 @@ class Sandbox(Controls):
         self, service: str, region: str = DEFAULT_REGION, account: str = DEFAULT_ACCOUNT
     ) -> Any:
         """A boto3 client that cannot reach AWS, and does not hide an error by retrying."""
-        session = self._session
+        session = _aws_session()
         from botocore.config import Config
 
         key = (service, region, account)
@@ -67,17 +67,6 @@ class Sandbox(Controls):
             )
             self._aws_clients[key] = self._opened.enter_context(closing(client))
         return self._aws_clients[key]
-
-    @cached_property
-    def _session(self) -> Any:
-        try:
-            import boto3
-        except ModuleNotFoundError:
-            raise ModuleNotFoundError(
-                "The postroom fixture's AWS clients need boto3: pip install boto3. "
-                "postroom.client, postroom.queues and postroom.topics work without it."
-            ) from None
-        return boto3.Session()
 
     @cached_property
     def client(self) -> Postroom:
@@ -113,3 +102,16 @@ class Sandbox(Controls):
 
     def _channel(self, service: str) -> grpc.Channel:
         return self._opened.enter_context(open_channel(self.addresses, service))
+
+
+@cache
+def _aws_session() -> Any:
+    """One for the process, as each would load the services' models again."""
+    try:
+        import boto3
+    except ModuleNotFoundError:
+        raise ModuleNotFoundError(
+            "The postroom fixture's AWS clients need boto3: pip install boto3. "
+            "postroom.client, postroom.queues and postroom.topics work without it."
+        ) from None
+    return boto3.Session()

@@ -27,7 +27,11 @@ class Observed(Sandbox):
         super().__init__(process.options.addresses)
         self.headers = {}
         self._portal, self._process, self._running = portal, process, {}
-        self._session.events.register("before-sign", self._add_headers)
+
+    def aws_client(self, *arguments, **options):
+        client = super().aws_client(*arguments, **options)
+        client.meta.events.register("before-sign", self._add_headers, unique_id="headers")
+        return client
 
     def _add_headers(self, request, **_):
         for name, value in self.headers.items():
