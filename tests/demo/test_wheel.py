@@ -29,7 +29,7 @@ def test_the_wheel_carries_the_demos_and_contracts_inside_its_packages(wheel):
     assert not [name for name in names if "__pycache__" in name]
 
 
-def test_a_bare_demo_runs_from_the_wheel_and_a_wrong_result_fails_it(wheel, tmp_path):
+def test_a_bare_demo_runs_from_the_wheel_and_a_wrong_result_fails_it(wheel, postroom, tmp_path):
     home = tmp_path / "venv"
     venv.create(home, symlinks=True)
     python = home / "bin" / "python"
@@ -51,6 +51,8 @@ def test_a_bare_demo_runs_from_the_wheel_and_a_wrong_result_fails_it(wheel, tmp_
 
     routing = Path(found.strip(), "alarm", "routing.py")
     routing.write_text(routing.read_text().replace('["ALARM"]', '["ALARM", "OK"]'))
-    demo = run_demo(folder, "alarm", program=home / "bin" / "postroom")
+    demo = run_demo(
+        folder, "alarm", "--endpoint", postroom.endpoint, program=home / "bin" / "postroom"
+    )
     assert (demo.returncode, checks(demo, "WRONG")) == (1, ["sms", "page"])
     assert demo.stderr == "Error: alarm did not give the right results.\n"
