@@ -48,7 +48,9 @@ def play(request, tmp_path_factory):
     def play(scenario, way):
         engine = WAYS[way]
         if engine not in servers:
-            url = request.getfixturevalue("postgres").fresh_url() if engine == "postgres" else None
+            url = (
+                request.getfixturevalue("postgres").migrated_url() if engine == "postgres" else None
+            )
             folder = tmp_path_factory.mktemp("stories")
             servers[engine] = running.enter_context(observed_server(folder, database=url))
         server = servers[engine]
