@@ -83,11 +83,9 @@ class Stack:
         await self.stop(*(name for name in disturbed if name in self._running))
         await self.start(*reversed(disturbed))
         self._disturbed.clear()
-        self._offset = 0
+        await self.settle()
         for name in SERVICES:
-            if name in self._running:
-                await self.admin[name].Reset(admin.ResetRequest())
-                await self.admin[name].Settle(admin.SettleRequest())
+            await self._erase(name)
 
     async def advance(self, seconds):
         """Move the clock of every service, and let the work that became due finish."""
@@ -105,6 +103,17 @@ class Stack:
     async def history(self, service, message_id):
         request = admin.GetHistoryRequest(message_id=message_id)
         return list((await self.admin[service].GetHistory(request)).events)
+
+    async def _erase(self, name):
+        self._offset = 0
+        try:
+            await self.admin[name].Reset(admin.ResetRequest())
+        except grpc.RpcError as error:
+            # On PostgreSQL, work that falls due at this moment can deadlock with the erasing.
+            if "deadlock" not in error.details():
+                raise
+            await self._erase(name)
+        await self.admin[name].Settle(admin.SettleRequest())
 
     async def _set_clock(self, name):
         if self._offset:

@@ -2,7 +2,6 @@
 
 from unittest import mock
 
-from postroom.api.admin.v1.service_pb2 import ResetRequest
 from sqs_service import service
 from sqs_service.servicer import QueueServicer
 from tests.harness.stack import Stack
@@ -23,8 +22,7 @@ class QueueStack(Stack):
     async def reset(self):
         if not self._running:
             await self.start("sqs")
-        await self.admin["sqs"].Reset(ResetRequest())
-        self._offset = 0
+        await self._erase("sqs")
 
     async def sql(self, statement, *arguments):
         async with self.runtime.db.transaction() as tx:
