@@ -26,8 +26,9 @@ lint: $(READY)
 	$(BIN)/python scripts/generate_stubs.py --check
 	$(BIN)/python scripts/generate_reference.py --check
 
-# The programs that tests/real_clients drives. Each has a folder of its own, as their pins conflict.
-clients: $(addprefix .clients/,$(addsuffix /installed,aws-cli query celery opentelemetry javascript))
+# The programs that the tests drive. Each has a folder of its own, as their pins conflict.
+CLIENTS := aws-cli query celery opentelemetry javascript node-example
+clients: $(CLIENTS:%=.clients/%/installed)
 
 .clients/%/installed: tests/real_clients/requirements/%.txt
 	$(PYTHON) -m venv --clear $(@D)
@@ -35,9 +36,11 @@ clients: $(addprefix .clients/,$(addsuffix /installed,aws-cli query celery opent
 	touch $@
 
 .clients/javascript/installed: $(wildcard tests/real_clients/requirements/package*.json)
+.clients/node-example/installed: $(wildcard examples/clients/node/package*.json)
+.clients/javascript/installed .clients/node-example/installed:
 	mkdir -p $(@D)
 	cp $^ $(@D)
-	npm ci --prefix $(@D) --ignore-scripts --no-audit --no-fund
+	npm ci --prefix $(@D) --cache $(@D)/cache --ignore-scripts --no-audit --no-fund
 	touch $@
 
 stubs: $(READY)

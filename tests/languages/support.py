@@ -12,8 +12,15 @@ from postroom_cli.bundled import bundled_folder
 CLIENTS = bundled_folder("examples") / "clients"
 PROTOS = bundled_folder("protos")
 DEBIAN_GO = Path("/usr/share/gocode")
-# Each run builds in a new folder, which would otherwise keep Go from using its cache.
-BUILDING = {**os.environ, "GOFLAGS": "-trimpath"}
+_NODE_PACKAGES = Path(__file__).parents[2] / ".clients" / "node-example"
+BUILDING = {
+    **os.environ,
+    # Each run builds in a new folder, which would otherwise keep Go from using its cache.
+    "GOFLAGS": "-trimpath",
+    # Tests cannot reach a registry, so npm takes what `make clients` fetched.
+    "npm_config_cache": str(_NODE_PACKAGES / "cache"),
+    "npm_config_offline": "true",
+}
 
 _PROTOC = ["protoc", "/usr/include/google/protobuf/duration.proto"]
 _GO_LIBRARIES = ["google.golang.org/grpc", "google.golang.org/protobuf", "go.opentelemetry.io/otel"]
@@ -33,6 +40,8 @@ def require_toolchain(language):
     for need in _NEEDS[language]:
         if not (os.path.exists(need) if os.path.isabs(need) else shutil.which(need)):
             pytest.skip(f"{language} needs {need}: see docs/how-to/other-languages.md")
+    if language == "node" and not (_NODE_PACKAGES / "installed").exists():
+        pytest.skip("the Node client's packages are not installed: run `make clients`")
 
 
 def run(*command, **options):
