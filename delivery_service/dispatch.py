@@ -81,6 +81,7 @@ class Dispatcher:
                 if delivery.span.sampled:
                     _start_span(spans, delivery, destination.label(delivery))
             attempts = zip(rows, batch, await _attempt(runtime, destination, batch), strict=True)
+            spans.stop_the_clock()
             await outcomes.record(runtime, lane_id, destination, attempts, throttled_until)
 
 

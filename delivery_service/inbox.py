@@ -48,7 +48,7 @@ class Inbox:
                     state.bytes += row.size
             await _make_room(tx, state)
             await inboxes.save(tx, state)
-            self._runtime.wake_after_commit(tx, _subject_of(owner), 0)
+            self._runtime.wake_once_visible(tx, _subject_of(owner), 0)
 
     async def page(self, owner: Caller, request: api.ListInboxRequest) -> api.ListInboxResponse:
         selection, newest_first = self._selection(request.filter), request.newest_first

@@ -46,7 +46,7 @@ async def accept(
         ]
         await deliveries.insert(tx, rows)
         await hand_overs.accept_up_to(tx, request.stream, place)
-        runtime.wake_after_commit(tx, lanes.TABLE, now)
+        runtime.wake_once_visible(tx, lanes.TABLE, now)
 
 
 def _checked(fan_out: FanOut, target_count: int) -> _Arrival:

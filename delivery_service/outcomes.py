@@ -67,6 +67,7 @@ async def reschedule(tx: Transaction, lane: Lane, now: float) -> None:
     due_at = await deliveries.first_due_at(tx, lane.id)
     if due_at is None and lane.held_until <= now:
         await lanes.delete(tx, lane.id)
+        tx.let_commit_wait()
     else:
         # Never in the past, so that a lane with a long backlog takes turns with the others.
         await lanes.set_due(tx, lane.id, lane.held_until, max(due_at or 0, lane.held_until, now))

@@ -14,7 +14,7 @@ _FOREVER = float("inf")
 
 async def due_by(tx: Transaction, runtime: Runtime, topic_id: int, due: float) -> None:
     await topics.bring_due_forward(tx, topic_id, due)
-    runtime.wake_after_commit(tx, topics.TABLE, due)
+    runtime.wake_once_visible(tx, topics.TABLE, due)
 
 
 async def step(runtime: Runtime, topic_id: int) -> None:

@@ -63,7 +63,7 @@ async def append(
 ) -> None:
     if entries:
         await outboxes.append(tx, outbox_id, entries, runtime.clock.now())
-        runtime.wake_after_commit(tx, outboxes.TABLE, 0)
+        runtime.wake_once_visible(tx, outboxes.TABLE, 0)
 
 
 async def append_for(

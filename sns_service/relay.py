@@ -71,6 +71,8 @@ class Relay:
             due_at = self._runtime.clock.now() if first else None
             relayed_version = page[-1].number if is_partway else 0
             await outboxes.set_progress(tx, outbox_id, relayed_version, due_at)
+            if not first:
+                tx.let_commit_wait()
 
         if first and len(entries) < limit and _bytes_in(entries) < _BYTES_PER_STEP // 2:
             # More came during a step that had room to spare, so messages are streaming in.

@@ -31,13 +31,13 @@ async def start_if_pending(tx: Transaction, runtime: Runtime, subscription: Stor
         start = min(now, max(0, to_seconds(record.settings.replay_policy.start_time)))
         position = int(start * 1e6) - 1
         await archive.schedule_replay(tx, subscription.id, subscription.topic_id, position, now)
-        runtime.wake_after_commit(tx, archive.REPLAYS, now)
+        runtime.wake_once_visible(tx, archive.REPLAYS, now)
 
 
 async def archive_changed(tx: Transaction, runtime: Runtime, topic_id: int, now: float) -> None:
     """Wake the replays that have caught up and are waiting for their end to come."""
     if await archive.make_replays_due(tx, topic_id, now):
-        runtime.wake_after_commit(tx, archive.REPLAYS, now)
+        runtime.wake_once_visible(tx, archive.REPLAYS, now)
 
 
 async def step(runtime: Runtime, subscription_id: int) -> None:

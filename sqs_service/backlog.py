@@ -83,7 +83,7 @@ async def add(tx: Transaction, runtime: Runtime, queue: Queue, rows: Sequence[Ne
     for row in rows:
         if row.visible_at < turns.get(row.group_id, NEVER):
             turns[row.group_id] = row.visible_at
-    runtime.wake_after_commit(tx, queue.arn, min(turns.values()))
+    runtime.wake_once_visible(tx, queue.arn, min(turns.values()))
     turns.pop("", None)
     if turns and queue.behaviour.fifo:
         # A group that exists already takes its turn from its head, which these are behind.
@@ -130,7 +130,7 @@ async def requeue_groups(
             await groups.set_turn(tx, queue.backlog_id, group_id, max(ready_at, now))
         else:
             await groups.bring_turns_forward(tx, queue.backlog_id, {group_id: now})
-        runtime.wake_after_commit(tx, queue.arn, ready_at)
+        runtime.wake_once_visible(tx, queue.arn, ready_at)
     if emptied:
         await groups.delete(tx, queue.backlog_id, emptied)
 

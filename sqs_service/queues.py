@@ -94,7 +94,7 @@ async def delete(tx: Transaction, runtime: Runtime, queue: Queue) -> None:
     await moves.delete(tx, list(await moves.newest_first(tx, queue.arn)))
     await retention.discard_backlog(tx, runtime, queue)
     # Each waiting receive finds the queue gone, and wakes the next as it leaves.
-    runtime.wake_after_commit(tx, queue.arn, 0)
+    runtime.wake_once_visible(tx, queue.arn, 0)
 
 
 def describe(queue: Queue) -> queue_pb2.Queue:

@@ -204,7 +204,7 @@ async def _pass_the_turn(
     due = await backlog.next_available_at(tx, queue)
     if due is not None:
         is_stuck = found_nothing and due <= now
-        runtime.wake_after_commit(tx, queue.arn, now + _LOOK_AGAIN_AFTER if is_stuck else due)
+        runtime.wake_once_visible(tx, queue.arn, now + _LOOK_AGAIN_AFTER if is_stuck else due)
 
 
 def _trace_the_wait(

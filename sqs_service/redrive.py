@@ -79,7 +79,7 @@ async def start(
     move.total_count = await depths.available_at_once(tx, source, now)
     await moves.delete(tx, list(earlier)[MOVES_KEPT - 1 :])
     await moves.insert(tx, move, now)
-    runtime.wake_after_commit(tx, moves.TABLE, now)
+    runtime.wake_once_visible(tx, moves.TABLE, now)
     return move
 
 
@@ -88,7 +88,7 @@ async def cancel(tx: Transaction, runtime: Runtime, source: Queue, move_id: str)
         if move.id == move_id and move.state == Move.STATE_RUNNING:
             move.state, now = Move.STATE_CANCELLING, runtime.clock.now()
             await moves.save(tx, row_id, move, now)
-            runtime.wake_after_commit(tx, moves.TABLE, now)
+            runtime.wake_once_visible(tx, moves.TABLE, now)
             return move
     raise NotFound(f"{source.name} has no running move {quoted(move_id)}")
 

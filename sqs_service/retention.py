@@ -30,19 +30,19 @@ async def new_backlog(
     tx: Transaction, runtime: Runtime, queue_arn: str, settings: QueueSettings
 ) -> int:
     due = runtime.clock.now() + to_seconds(settings.retention)
-    runtime.wake_after_commit(tx, backlogs.TABLE, due)
+    runtime.wake_once_visible(tx, backlogs.TABLE, due)
     return await backlogs.create(tx, queue_arn, due)
 
 
 async def discard_backlog(tx: Transaction, runtime: Runtime, queue: Queue) -> None:
     await backlogs.discard(tx, queue.backlog_id, runtime.clock.now())
-    runtime.wake_after_commit(tx, backlogs.TABLE, 0)
+    runtime.wake_once_visible(tx, backlogs.TABLE, 0)
 
 
 async def sweep_by(tx: Transaction, runtime: Runtime, queue: Queue, due: float) -> None:
     """Note that something in the queue may expire sooner than the sweeper expects."""
     await backlogs.bring_due_forward(tx, queue.backlog_id, due)
-    runtime.wake_after_commit(tx, backlogs.TABLE, due)
+    runtime.wake_once_visible(tx, backlogs.TABLE, due)
 
 
 async def expire(

@@ -81,7 +81,7 @@ async def change(
                     )
             if changes:
                 await messages.hide_until(tx, changes)
-                runtime.wake_after_commit(tx, queue.arn, min(changes.values()))
+                runtime.wake_once_visible(tx, queue.arn, min(changes.values()))
             if group_ids := {rows[row_id].group_id for row_id in changes} - {""}:
                 await backlog.requeue_groups(tx, runtime, queue, group_ids)
     counting.changed_visibility(runtime.metrics, queue.arn, len(entries))

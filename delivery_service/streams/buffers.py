@@ -56,7 +56,7 @@ class Buffers:
             if buffer.size - added < settings.buffer_bytes <= buffer.size:
                 due_at = now
                 await streams.set_due(tx, buffer.id, due_at)
-            runtime.wake_after_commit(tx, streams.TABLE, due_at)
+            runtime.wake_once_visible(tx, streams.TABLE, due_at)
 
     async def flush(self, buffer_id: int) -> None:
         """The scheduler's work for one buffer: write its oldest records as one file."""

@@ -32,12 +32,12 @@ class Runtime:
     metrics: Metrics
     faults: Faults
 
-    def wake_after_commit(self, tx: Transaction, subject: str, due: float) -> None:
+    def wake_once_visible(self, tx: Transaction, subject: str, due: float) -> None:
         def wake_here_and_on_other_replicas() -> None:
             self.wakeups.wake_at(subject, due)
             self.db.peers.announce(subject, due)
 
-        tx.after_commit(wake_here_and_on_other_replicas)
+        tx.once_visible(wake_here_and_on_other_replicas)
 
 
 @asynccontextmanager

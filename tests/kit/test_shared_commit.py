@@ -11,7 +11,9 @@ from postroom.kit.errors import StorageFull
 
 
 @pytest.fixture
-async def db(tmp_path):
+async def db(tmp_path, monkeypatch):
+    # So that which blocks share a commit does not depend on the speed of the machine.
+    monkeypatch.setattr("postroom.kit.database.sqlite._LONGEST_GATHER", 3600)
     async with aclosing(SqliteDatabase(tmp_path / "test.db")) as db:
         async with db.transaction() as tx:
             await tx.execute("CREATE TABLE notes (text TEXT)")
@@ -55,6 +57,42 @@ async def test_concurrent_blocks_share_one_commit_and_leave_only_after_it(db, co
 
     assert await together(*map(write_and_look, "abc")) == [["a", "b", "c"]] * 3
     assert statements.count("COMMIT") == 1
+
+
+async def test_a_block_woken_by_another_shares_its_commit(db, committed):
+    statements, woken = [], asyncio.Event()
+    db.connection.trace_v2(apsw.SQLITE_TRACE_STMT, lambda event: statements.append(event["sql"]))
+
+    async def wake(tx):
+        tx.once_visible(woken.set)
+
+    async def answer():
+        await woken.wait()
+        await write(db, "b")
+
+    assert await together(answer(), write(db, "a", wake)) == [None, None]
+    assert (committed(), statements.count("COMMIT")) == (["a", "b"], 1)
+
+
+async def let_wait(tx):
+    tx.let_commit_wait()
+
+
+async def test_a_commit_that_may_wait_goes_with_the_next_block(db, committed):
+    waiting = asyncio.create_task(write(db, "a", let_wait))
+    for _ in range(50):
+        await asyncio.sleep(0)
+    assert (waiting.done(), committed()) == (False, [])
+
+    await write(db, "b")
+
+    assert (waiting.done(), committed()) == (True, ["a", "b"])
+
+
+async def test_a_commit_that_may_wait_is_made_even_if_no_block_follows(db, committed, monkeypatch):
+    monkeypatch.undo()
+    await write(db, "a", let_wait)
+    assert committed() == ["a"]
 
 
 async def test_a_block_that_raises_undoes_only_its_own_work_and_its_callbacks(db, committed):

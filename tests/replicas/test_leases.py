@@ -32,7 +32,7 @@ async def add_jobs(runtime, count):
         await tx.execute_many(
             "INSERT INTO jobs VALUES ($1, 0, '')", [(each,) for each in range(count)]
         )
-        runtime.wake_after_commit(tx, "jobs", 0)
+        runtime.wake_once_visible(tx, "jobs", 0)
 
 
 async def finish(runtime, job, name):

@@ -35,6 +35,14 @@ class Transaction(ABC):
         """Call this once the work is durable, even if the caller has been cancelled by then."""
 
     @abstractmethod
+    def once_visible(self, callback: Callable[[], object]) -> None:
+        """For a wake-up: call this as soon as others can see the work, even if it then fails."""
+
+    @abstractmethod
+    def let_commit_wait(self) -> None:
+        """Nobody is waiting for this work, so its commit may give way to more pressing ones."""
+
+    @abstractmethod
     async def execute_last(self, sql: str, *numbers: int) -> object:
         """For an update to a row that every transaction wants, and this one does not read again.
 

@@ -182,6 +182,11 @@ class _Block(Transaction):
     def after_commit(self, callback: Callable[[], object]) -> None:
         self.callbacks.append(callback)
 
+    once_visible = after_commit
+
+    def let_commit_wait(self) -> None:
+        """A commit here holds up no other work, whereas its locks would."""
+
 
 async def _keep_session(connection: object) -> None:
     """Blocks leave nothing in a session, so the pool need not spend a round trip resetting it."""

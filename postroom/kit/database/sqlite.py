@@ -43,6 +43,8 @@ class _SharedCommit:
     # One future each, so that cancelling one waiter leaves the others alone.
     waiters: list[asyncio.Future[None]] = field(default_factory=list)
     succeeded: list["_Block"] = field(default_factory=list)
+    is_gathering: bool = False
+    is_urgent: bool = False
 
 
 class SqliteDatabase(Database):
@@ -75,6 +77,8 @@ class SqliteDatabase(Database):
             except apsw.Error as error:
                 raise _translate(error) from error
             self._shared = _SharedCommit()
+        if not self._shared.is_gathering:
+            self._shared.is_gathering = True
             self._loop.call_soon(self._gather, self._shared, 0, 0)
         self._open_block = block
 
@@ -83,6 +87,7 @@ class SqliteDatabase(Database):
         assert shared is not None
         committed = self._loop.create_future()
         shared.waiters.append(committed)
+        shared.is_urgent |= block.is_urgent
         if succeeded:
             shared.succeeded.append(block)
         elif block.writes:
@@ -105,8 +110,13 @@ class SqliteDatabase(Database):
         if shared is not self._shared:
             return  # It has ended already, and its waiters have been told.
         quiet_turns = quiet_turns + 1 if len(shared.waiters) == joined else 0
-        if quiet_turns < _QUIET_TURNS and time.monotonic() - shared.opened_at < _LONGEST_GATHER:
+        time_left = shared.opened_at + _LONGEST_GATHER - time.monotonic()
+        if time_left > 0 and quiet_turns < _QUIET_TURNS:
             self._loop.call_soon(self._gather, shared, len(shared.waiters), quiet_turns)
+        elif time_left > 0 and not shared.is_urgent:
+            # A sync stops the event loop, on which a message may be making its way to a consumer.
+            shared.is_gathering = False
+            self._loop.call_later(time_left, self._gather, shared, joined, quiet_turns)
         else:
             self._commit(shared)
 
@@ -157,6 +167,7 @@ class _Block(Transaction):
         self.writes: list[tuple[str, Sequence[Sequence[Any]]]] = []
         # Set once the block's work has been undone from outside. It can then run nothing more.
         self.failure: Exception | None = None
+        self.is_urgent = True
 
     async def __aenter__(self) -> Transaction:
         self._db._enter(self)
@@ -198,6 +209,13 @@ class _Block(Transaction):
 
     def after_commit(self, callback: Callable[[], object]) -> None:
         self.callbacks.append(callback)
+
+    def once_visible(self, callback: Callable[[], object]) -> None:
+        """The next block sees this one's rows, so a woken receive can share its send's commit."""
+        callback()
+
+    def let_commit_wait(self) -> None:
+        self.is_urgent = False
 
 
 def _translate(error: Exception) -> Exception:

@@ -1,5 +1,6 @@
 """The spans that a service adds to a message's own trace."""
 
+import time
 from collections.abc import Sequence
 
 from opentelemetry.trace import SpanKind
@@ -20,6 +21,7 @@ class MessageSpans:
         self._tracer = tracer
         self._system = system
         self._open: list[Span] = []
+        self._end_time: float | None = None
 
     def start(
         self,
@@ -48,6 +50,10 @@ class MessageSpans:
             self._open.append(span)
         return span
 
+    def stop_the_clock(self) -> None:
+        """The spans end as of now, though more may yet be written on them."""
+        self._end_time = time.time()
+
     def discard(self) -> None:
         for span in self._open:
             span.discard()
@@ -57,7 +63,7 @@ class MessageSpans:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         for span in self._open:
-            span.end(error)
+            span.end(error, self._end_time)
 
 
 def parent_of(trace: TraceContext, call_span: Span) -> Span:

@@ -83,7 +83,7 @@ class Span:
     def discard(self) -> None:
         """Leave this span out of the trace, as an empty poll does."""
 
-    def end(self, error: BaseException | None = None) -> None: ...
+    def end(self, error: BaseException | None = None, end_time: float | None = None) -> None: ...
 
     def __enter__(self) -> "Span":
         return self
@@ -121,14 +121,14 @@ class _RecordedSpan(Span):
     def discard(self) -> None:
         self._discarded = True
 
-    def end(self, error: BaseException | None = None) -> None:
+    def end(self, error: BaseException | None = None, end_time: float | None = None) -> None:
         # An error's text may quote the caller's data, which must not enter a span.
         if isinstance(error, PostroomError):
             self.fail(error.reason, error.field or error.rule)
         elif error:
             self.fail(type(error).__name__)
         if not self._discarded:
-            self._span.end()
+            self._span.end(_nanoseconds(end_time))
 
 
 class Tracer:
@@ -163,7 +163,7 @@ class Tracer:
             context,
             kind,
             links=[trace.Link(link.to_otel()) for link in links if link.sampled],
-            start_time=None if start_time is None else int(start_time * 1e9),
+            start_time=_nanoseconds(start_time),
         )
         if span.is_recording():
             if self._clock and self._clock.offset:
@@ -173,6 +173,10 @@ class Tracer:
         if parent.sampled:
             return Span(parent.traceparent, parent.tracestate, sampled=True)
         return _unsampled_trace()
+
+
+def _nanoseconds(seconds: float | None) -> int | None:
+    return None if seconds is None else int(seconds * 1e9)
 
 
 def _unsampled_trace() -> Span:
