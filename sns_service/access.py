@@ -48,7 +48,7 @@ async def open_topic(
         identity,
         topic.settings.access_policy,
         strict=runtime.options.strict,
-        over_tls=runtime.options.addresses.tls,
+        is_secure=runtime.options.counts_as_secure,
         context={**tags.as_condition_keys(topic.tags), **(context or {})},
     )
     return topic
@@ -79,7 +79,9 @@ async def open_subscription(
         raise NotFound(f"there is no subscription {quoted(arn)}")
     if not is_an_owner(caller, *found):
         raise AccessDenied(f"{caller.principal} owns neither the subscription nor its topic")
-    policy.authorize_in_own_account(caller, f"sns:{action}", found[0].name)
+    policy.authorize_in_own_account(
+        caller, f"sns:{action}", found[0].name, is_secure=runtime.options.counts_as_secure
+    )
     return found
 
 

@@ -256,7 +256,9 @@ class TopicServicer:
                 meter.count_call(runtime.metrics, topic.arn, "ListSubscriptionsByTopic")
                 found = await subscription_store.of_topic(tx, now, topic.id, after, pager.limit)
             else:
-                policy.authorize_in_own_account(caller, "sns:ListSubscriptions")
+                policy.authorize_in_own_account(
+                    caller, "sns:ListSubscriptions", is_secure=runtime.options.counts_as_secure
+                )
                 meter.count_call(runtime.metrics, OTHERS, "ListSubscriptions")
                 found = await subscription_store.of_owner(
                     tx, now, caller.region, caller.account, after, pager.limit

@@ -114,7 +114,9 @@ async def unsubscribe(
     topic, subscription = found
     record = subscription.record
     if not request.by_link:
-        policy.authorize_in_own_account(call.caller, "sns:Unsubscribe", topic.name)
+        policy.authorize_in_own_account(
+            call.caller, "sns:Unsubscribe", topic.name, is_secure=runtime.options.counts_as_secure
+        )
     by_an_owner = not request.by_link and access.is_an_owner(call.caller, topic, subscription)
     if record.authenticate_on_unsubscribe and not by_an_owner:
         raise AccessDenied("only its owner or its topic's owner can end this subscription")

@@ -38,7 +38,9 @@ async def create(
 ) -> Topic:
     check_name(name)
     identity = Arn("sns", caller.region, caller.account, name)
-    policy.authorize_in_own_account(caller, "sns:CreateTopic", name)
+    policy.authorize_in_own_account(
+        caller, "sns:CreateTopic", name, is_secure=runtime.options.counts_as_secure
+    )
     stored_tags = tags.with_tags(tags.NONE, new_tags)
     while (existing := await topics.lock(tx, str(identity))) is None:
         settings = topic_settings.initial(identity, requested)

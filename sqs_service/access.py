@@ -44,7 +44,7 @@ async def open_queue(
         identity,
         queue.behaviour.access_policy,
         strict=runtime.options.strict,
-        over_tls=runtime.options.addresses.tls,
+        is_secure=runtime.options.counts_as_secure,
         context=tags.as_condition_keys(queue.tags),
     )
     return queue

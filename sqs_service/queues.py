@@ -38,7 +38,9 @@ async def create(
 ) -> Queue:
     check_name(name)
     identity = Arn("sqs", caller.region, caller.account, name)
-    policy.authorize_in_own_account(caller, "sqs:CreateQueue", name)
+    policy.authorize_in_own_account(
+        caller, "sqs:CreateQueue", name, is_secure=runtime.options.counts_as_secure
+    )
     stored_tags = tags.with_tags(tags.NONE, new_tags)
     queue = await queues.find(tx, identity)
     if queue is None:

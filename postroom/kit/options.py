@@ -26,5 +26,10 @@ class Options:
     # The operator accepts an open server beyond loopback.
     no_auth: bool = False
 
+    @property
+    def counts_as_secure(self) -> bool:
+        """What a policy sees as aws:SecureTransport. Without --strict, TLS is taken as read."""
+        return self.addresses.tls or not self.strict
+
     def port_of(self, service: str) -> int:
         return self.port + PORT_OFFSETS[service]

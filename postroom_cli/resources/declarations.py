@@ -203,5 +203,6 @@ def _check_allowed(subscription: DeclaredSubscription) -> None:
         topic.identity,
         topic.settings.access_policy,
         strict=False,
+        is_secure=True,
         context={**tags.as_condition_keys(topic.tags), **context},
     )

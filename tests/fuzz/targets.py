@@ -135,7 +135,13 @@ def access_policy(data):
             policy.remove_permission(text, "s", _QUEUE).encode()
         caller = Caller("111111111111", source_ip="127.0.0.1")
         policy.authorize(
-            caller, "SendMessage", _QUEUE, text, strict=True, context={"k": value[:99]}
+            caller,
+            "SendMessage",
+            _QUEUE,
+            text,
+            strict=True,
+            is_secure=False,
+            context={"k": value[:99]},
         )
     except (InvalidSetting, OverLimit, AccessDenied) as refusal:
         refusal.to_trailers()

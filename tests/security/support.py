@@ -43,6 +43,16 @@ _PRINCIPALS = {
         f"""account = "{SECOND}"
         policy = '{{"Statement": {{"Effect": "Allow", "Action": "sqs:*", "Resource": "*"}}}}'""",
     ),
+    "cautious": (
+        "users.cautious",
+        f"""account = "{FIRST}"
+        [[users.cautious.policy.Statement]]
+        Effect = "Allow"
+        Action = "*"
+        Resource = "*"
+        Condition.Bool."aws:SecureTransport" = "true"
+        """,
+    ),
     "bucket": ("services.s3", f'account = "{FIRST}"\nsource_arn = "{BUCKET}"'),
 }
 

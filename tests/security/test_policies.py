@@ -109,6 +109,22 @@ def test_a_policy_can_demand_tls(plain, secured):
     assert who_may_send(secured, secured.queue(insecure)) == {"first", "sender"}
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda server: server.sqs("cautious").list_queues(),
+        lambda server: server.sns("cautious").list_subscriptions(),
+        lambda server: server.sqs("cautious").create_queue(QueueName=new_name()),
+        lambda server: server.sns("cautious").create_topic(Name=new_name()),
+    ],
+    ids=["ListQueues", "ListSubscriptions", "CreateQueue", "CreateTopic"],
+)
+def test_a_users_own_policy_can_demand_tls(plain, secured, call):
+    assert call(secured)["ResponseMetadata"]["HTTPStatusCode"] == 200
+    with denied("no statement"):
+        call(plain)
+
+
 def test_a_move_needs_the_right_to_read_what_it_moves(plain):
     dead = plain.queue(allow({"AWS": SECOND}, "sqs:StartMessageMoveTask"))
     plain.client("first").create_queue(new_name(), dead_letter_queue=dead)

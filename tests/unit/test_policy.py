@@ -45,7 +45,9 @@ def policy(*statements):
 
 def may(caller, text, action="SendMessage", resource=QUEUE, strict=False, context=None):
     try:
-        authorize(caller, action, resource, text, strict=strict, context=context)
+        authorize(
+            caller, action, resource, text, strict=strict, is_secure=not strict, context=context
+        )
     except AccessDenied:
         return False
     return True
@@ -124,7 +126,7 @@ def test_a_denial_beats_a_grant_and_ownership():
 def test_a_refusal_names_the_caller_action_resource_and_statement():
     def refusal(caller, text):
         with pytest.raises(AccessDenied) as raised:
-            authorize(caller, "SendMessage", QUEUE, text, strict=True)
+            authorize(caller, "SendMessage", QUEUE, text, strict=True, is_secure=False)
         return str(raised.value)
 
     assert refusal(OWNER, policy(deny(Sid="Closed"))) == (
@@ -151,7 +153,7 @@ def test_no_grant_gives_away_the_queue_actions_that_aws_keeps_for_the_owner():
         assert may(OTHER, policy(allow()), name) is not kept
 
 
-def test_a_demand_for_tls_stops_only_accounts_and_only_when_strict():
+def test_a_demand_for_tls_stops_only_accounts():
     text = policy(allow(), deny(Condition={"Bool": {"aws:SecureTransport": False}}))
     assert admitted(text) == CALLERS
     assert admitted(text, strict=True) == [OWN_TOPIC, OTHER_TOPIC]
@@ -457,5 +459,7 @@ def test_any_json_is_refused_or_can_be_evaluated_and_edited(text, value):
         assert refusal.field == "access_policy"
         return
     with suppress(AccessDenied):
-        authorize(OTHER, "SendMessage", QUEUE, text, strict=True, context={"k": value})
+        authorize(
+            OTHER, "SendMessage", QUEUE, text, strict=True, is_secure=False, context={"k": value}
+        )
     assert json.loads(add_permission(text, grant("shared"), QUEUE))["Statement"][-1]["Sid"]

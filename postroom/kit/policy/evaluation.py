@@ -26,7 +26,7 @@ def authorize(
     policy: str,
     *,
     strict: bool,
-    over_tls: bool = False,
+    is_secure: bool,
     context: Mapping[str, str | list[str]] | None = None,
 ) -> None:
     """Raise AccessDenied unless the caller may take the action, such as "SendMessage".
@@ -46,7 +46,6 @@ def authorize(
     if is_owner and not denials:
         return
     # Unless --strict, a statement that demands TLS does not stop a local run that has none.
-    is_secure = over_tls or not strict
     request = Request(caller, f"{resource.service}:{action}", resource, is_secure, context or {})
     for statement in denials:
         # NotPrincipal spares only those it names, and not every user of a named account.
@@ -74,10 +73,12 @@ def authorize(
         )
 
 
-def authorize_in_own_account(caller: Caller, action: str, name: str = "*") -> None:
+def authorize_in_own_account(
+    caller: Caller, action: str, name: str = "*", *, is_secure: bool
+) -> None:
     """For an action such as "sqs:ListQueues", which no resource's policy has a say in."""
     resource = Arn(action.partition(":")[0], caller.region, caller.account, name)
-    request = Request(caller, action, resource, is_secure=True, context={})
+    request = Request(caller, action, resource, is_secure, context={})
     if caller.service or (caller.user and not _user_is_allowed(request)):
         raise request.refusal("no statement of the caller's own policy allows it")
 

@@ -28,9 +28,12 @@ _ASSERTIONS = (
 
 
 class Authenticator:
-    def __init__(self, principals: dict[str, Principal], service_token: str = "") -> None:
+    def __init__(
+        self, principals: dict[str, Principal], service_token: str = "", is_secure: bool = True
+    ) -> None:
         self.principals = principals
         self.service_token = service_token
+        self._is_secure = is_secure
 
     @classmethod
     def load(cls, options: Options) -> "Authenticator":
@@ -38,7 +41,7 @@ class Authenticator:
         if not principals:
             return OPEN
         secret = Keys.load(options.key_file).mac(b"service token")
-        return cls(principals, _SERVICE_PREFIX + secret.hex())
+        return cls(principals, _SERVICE_PREFIX + secret.hex(), options.counts_as_secure)
 
     def admit(self, rpc: str, metadata: dict[str, str]) -> Caller:
         """The caller of an RPC such as "QueueService/SendMessage", if it may make the call."""
@@ -55,12 +58,11 @@ class Authenticator:
             if not (principal := self.principals.get(access_key)):
                 raise Unauthenticated(_DIFFERENT_FILES.format("postroom.toml"))
         else:
-            rights.check(rpc, claimed, Standing.SERVICE)
+            rights.check(rpc, claimed, Standing.SERVICE, self._is_secure)
             return claimed
         caller = _calling_from(principal.caller, claimed.region, claimed.source_ip)
-        rights.check(
-            rpc, caller, Standing.OPERATOR if principal.is_operator else Standing.PRINCIPAL
-        )
+        standing = Standing.OPERATOR if principal.is_operator else Standing.PRINCIPAL
+        rights.check(rpc, caller, standing, self._is_secure)
         return caller
 
     def identify(self, authorization: str) -> Principal | None:
