@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import grpc
 from msgspec import Struct
@@ -16,6 +16,7 @@ from postroom.api.sqs.v1.service_pb2_grpc import QueueServiceStub
 from postroom.kit.errors import PostroomError
 from postroom.kit.identity import Caller
 from postroom.kit.process import Process
+from postroom.kit.rpc.bundling import BundlingChannel
 from postroom.kit.telemetry.tracing import Span
 
 Result = TypeVar("Result")
@@ -26,11 +27,19 @@ class Backends:
         self.options = process.options
         # Longer than the longest poll. A service on this event loop cannot freeze on its own.
         self.deadline = None if process.local_channels else 50
-        self.queues = QueueServiceStub(process.channel("sqs"))
-        self.topics = TopicServiceStub(process.channel("sns"))
+        self.long_polls = QueueServiceStub(process.channel("sqs"))
+        self.queues = QueueServiceStub(_bundled(process, "sqs"))
+        self.topics = TopicServiceStub(_bundled(process, "sns"))
         self.sms = SmsServiceStub(process.channel("sns"))
         self.push = PushServiceStub(process.channel("sns"))
         self.delivery = DeliveryServiceStub(process.channel("delivery"))
+
+
+def _bundled(process: Process, service: str) -> grpc.aio.Channel:
+    channel = process.channel(service)
+    if service in process.local_channels:
+        return channel
+    return cast(grpc.aio.Channel, BundlingChannel(channel))
 
 
 class Context(Struct):

@@ -8,7 +8,7 @@ from gateway_service.context import Context
 from gateway_service.sqs.api import SQS
 from gateway_service.sqs.urls import OnQueue
 from postroom.api.sqs.v1.message_pb2 import ReceivedMessage
-from postroom.api.sqs.v1.service_pb2 import ReceiveMessagesRequest
+from postroom.api.sqs.v1.service_pb2 import ReceiveMessagesRequest, ReceiveMessagesResponse
 from postroom.kit import checks, digests
 from postroom.kit.system_attributes import system_attributes
 
@@ -40,10 +40,13 @@ async def receive_message(request: ReceiveMessage, context: Context) -> Output:
     if request.visibility_timeout is not None:
         receive.visibility_timeout.seconds = request.visibility_timeout
 
-    call = context.call(context.backends.queues.ReceiveMessages, receive)
-    # A poll whose client has gone must not take the next message with it.
-    response = await (call if request.wait_time_seconds == 0 else context.unless_abandoned(call))
-    if not (response and response.messages):
+    if request.wait_time_seconds == 0:
+        response = await context.call(context.backends.queues.ReceiveMessages, receive)
+    else:
+        # A poll whose client has gone must not take the next message with it.
+        poll = context.call(context.backends.long_polls.ReceiveMessages, receive)
+        response = await context.unless_abandoned(poll) or ReceiveMessagesResponse()
+    if not response.messages:
         context.span.discard()
         return {}
     system_names = {

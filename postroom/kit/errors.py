@@ -15,6 +15,7 @@ from postroom.api.common.v1.errors_pb2 import EntryError, ErrorReason
 _DOMAIN = "postroom"
 _DETAILS_KEY = "grpc-status-details-bin"
 _PREFIX = "ERROR_REASON_"
+_CODES = {code.value[0]: code for code in grpc.StatusCode}
 _BY_REASON: dict[str, type["PostroomError"]] = {}
 
 
@@ -46,6 +47,9 @@ class PostroomError(Exception):
         return _BY_REASON[reason](entry.problem, entry.field)
 
     def to_trailers(self) -> tuple[tuple[str, bytes], ...]:
+        return ((_DETAILS_KEY, self.to_status()),)
+
+    def to_status(self) -> bytes:
         """The standard rich status, which gRPC libraries in any language can unpack."""
         info = error_details_pb2.ErrorInfo(domain=_DOMAIN, reason=self.reason)
         if self.field:
@@ -54,7 +58,7 @@ class PostroomError(Exception):
             info.metadata["rule"] = self.rule
         status = status_pb2.Status(code=self.code.value[0], message=str(self))
         status.details.add().Pack(info)
-        return ((_DETAILS_KEY, status.SerializeToString()),)
+        return bytes(status.SerializeToString())
 
     @staticmethod
     def from_rpc(error: grpc.RpcError) -> "PostroomError":
@@ -73,6 +77,17 @@ class PostroomError(Exception):
         if error.code() == grpc.StatusCode.UNIMPLEMENTED:
             return Unsupported("the service at that address has no such method")
         return Unavailable(f"the service did not answer ({error.code().name}: {error.details()})")
+
+
+def rpc_error(code: grpc.StatusCode, details: str, status: bytes = b"") -> grpc.aio.AioRpcError:
+    """What a stub raises, for a channel of our own to raise too."""
+    trailers = grpc.aio.Metadata((_DETAILS_KEY, status)) if status else grpc.aio.Metadata()
+    return grpc.aio.AioRpcError(code, grpc.aio.Metadata(), trailers, details, None)
+
+
+def rpc_error_of(status: bytes) -> grpc.aio.AioRpcError:
+    parsed = status_pb2.Status.FromString(status)
+    return rpc_error(_CODES[parsed.code], parsed.message, status)
 
 
 class StartupError(Exception):

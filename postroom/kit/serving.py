@@ -34,7 +34,9 @@ async def serving(
     async with AsyncExitStack() as stack:
         for scheduler in schedulers:
             await stack.enter_async_context(scheduler)
-        await stack.enter_async_context(serve_grpc(address, methods, process.options.tls_dir))
+        await stack.enter_async_context(
+            serve_grpc(address, methods, process.authenticator, process.options.tls_dir)
+        )
         await stack.enter_async_context(_exporting_metrics(runtime.service, admin))
         if channel := process.local_channels.get(runtime.service):
             channel.methods.update({method.path: method for method in methods})

@@ -50,7 +50,10 @@ async def channel(request, servicer):
         yield channel
     else:
         address = f"127.0.0.1:{free_block('127.0.0.1')}"
-        async with serve_grpc(address, [method]), grpc.aio.insecure_channel(address) as channel:
+        async with (
+            serve_grpc(address, [method], OPEN),
+            grpc.aio.insecure_channel(address) as channel,
+        ):
             yield channel
 
 

@@ -123,7 +123,7 @@ def shows_nothing(answer):
 
 def ports_of(method):
     package = method.containing_service.full_name.split(".")[2]
-    return ("sns", "sqs", "delivery") if package == "admin" else (package,)
+    return ("sns", "sqs", "delivery") if package in ("admin", "common") else (package,)
 
 
 def aimed_at(victim, method):

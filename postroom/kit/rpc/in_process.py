@@ -8,13 +8,13 @@ the size limit are gRPC's.
 
 import asyncio
 import contextvars
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterable, AsyncIterator, Callable
 from contextlib import aclosing
 from typing import Any
 
 import grpc
 
-from postroom.kit.errors import PostroomError
+from postroom.kit.errors import PostroomError, rpc_error, rpc_error_of
 from postroom.kit.identity import Metadata
 from postroom.kit.rpc.methods import MAX_RPC_BYTES, Method
 
@@ -83,9 +83,9 @@ class InProcessChannel:
 
     def _find(self, path: str) -> Method:
         if not self.methods:
-            raise _rpc_error(grpc.StatusCode.UNAVAILABLE, "the service is not running")
+            raise rpc_error(grpc.StatusCode.UNAVAILABLE, "the service is not running")
         if path not in self.methods:
-            raise _rpc_error(grpc.StatusCode.UNIMPLEMENTED, "Method not found!")
+            raise rpc_error(grpc.StatusCode.UNIMPLEMENTED, "Method not found!")
         return self.methods[path]
 
     async def _stream(
@@ -122,19 +122,11 @@ class InProcessChannel:
 def _limited(message: bytes) -> bytes:
     if len(message) > MAX_RPC_BYTES:
         details = f"Received message larger than max ({len(message)} vs. {MAX_RPC_BYTES})"
-        raise _rpc_error(grpc.StatusCode.RESOURCE_EXHAUSTED, details)
+        raise rpc_error(grpc.StatusCode.RESOURCE_EXHAUSTED, details)
     return message
 
 
 def _as_rpc_error(error: PostroomError | TimeoutError) -> grpc.aio.AioRpcError:
     if isinstance(error, TimeoutError):
-        return _rpc_error(grpc.StatusCode.DEADLINE_EXCEEDED, "Deadline Exceeded")
-    return _rpc_error(error.code, str(error), error.to_trailers())
-
-
-def _rpc_error(
-    code: grpc.StatusCode, details: str, trailers: Iterable[tuple[str, bytes]] = ()
-) -> grpc.aio.AioRpcError:
-    return grpc.aio.AioRpcError(
-        code, grpc.aio.Metadata(), grpc.aio.Metadata(*trailers), details, None
-    )
+        return rpc_error(grpc.StatusCode.DEADLINE_EXCEEDED, "Deadline Exceeded")
+    return rpc_error_of(error.to_status())

@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterable, Iterable
 from contextlib import aclosing
 from functools import partial
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from google.protobuf.message import DecodeError, Message
@@ -29,6 +29,8 @@ logger = logging.getLogger(__name__)
 # What a stock gRPC client will receive.
 MAX_RPC_BYTES = 4 * 1024 * 1024
 WATCHING = "postroom-watching"
+
+Request = TypeVar("Request", bound=Message)
 
 
 class Call(Struct, frozen=True):
@@ -73,7 +75,7 @@ class Method:
         started, call = perf_counter(), self._begin(metadata)
         with call.span:
             try:
-                response: Message = await self._handler(self._decode(request), call)
+                response: Message = await self._handler(decode(self._request_type, request), call)
             except Exception as error:
                 raise self._refusal(error, call) from None
             finally:
@@ -87,9 +89,10 @@ class Method:
         with call.span:
             try:
                 if isinstance(requests, bytes):
-                    responses = self._handler(self._decode(requests), call)
+                    responses = self._handler(decode(self._request_type, requests), call)
                 else:
-                    responses = self._handler((self._decode(each) async for each in requests), call)
+                    decoded = (decode(self._request_type, each) async for each in requests)
+                    responses = self._handler(decoded, call)
                 async with aclosing(responses):
                     async for response in responses:
                         yield response.SerializeToString()
@@ -105,19 +108,18 @@ class Method:
             span.set({"rpc.system.name": "grpc", "rpc.method": self._span_name})
         return Call(caller, span, WATCHING in values)
 
-    def _decode(self, request: bytes) -> Message:
-        try:
-            return self._request_type.FromString(request)
-        except DecodeError:
-            raise InvalidField(
-                f"the request is not a valid {self._request_type.__name__}"
-            ) from None
-
     def _refusal(self, error: Exception, call: Call) -> PostroomError:
         if isinstance(error, PostroomError):
             return error
         logger.exception("%s failed", self.path, extra=about(call.span))
         return Internal("the service failed unexpectedly; its log has the details")
+
+
+def decode(request_type: type[Request], request: bytes) -> Request:
+    try:
+        return request_type.FromString(request)
+    except DecodeError:
+        raise InvalidField(f"the request is not a valid {request_type.__name__}") from None
 
 
 def methods_of(

@@ -1,8 +1,8 @@
 """Methods on a port, with gRPC's standard health and reflection services."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -12,10 +12,12 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from postroom.kit.capacity import MAX_CONNECTIONS, Capacity
-from postroom.kit.errors import InvalidField, PostroomError, Throttled
+from postroom.kit.errors import InvalidField, PostroomError, Throttled, Unsupported, quoted
 from postroom.kit.identity import PEER_IP
+from postroom.kit.rpc import unbundling
 from postroom.kit.rpc.methods import MAX_RPC_BYTES, Method
 from postroom.kit.security import tls
+from postroom.kit.security.authentication import Authenticator
 
 # Each of the gateway's connections may be a long poll here, and other clients need room too.
 MAX_CALLS = 15_000
@@ -44,13 +46,15 @@ Context = grpc.aio.ServicerContext[Any, Any]
 
 @asynccontextmanager
 async def serve_grpc(
-    address: str, methods: list[Method], tls_dir: Path | None = None
+    address: str, methods: list[Method], authenticator: Authenticator, tls_dir: Path | None = None
 ) -> AsyncIterator[None]:
     server = grpc.aio.server(options=_OPTIONS)
-    services = sorted({method.service for method in methods})
     load = _Load()
-    for service in services:
-        handlers = {each.name: _handler(each, load) for each in methods if each.service == service}
+    bundles = _bundle_handler(methods, authenticator, load)
+    services = {unbundling.CONTRACT.full_name: {"Bundle": bundles}}
+    for method in methods:
+        services.setdefault(method.service, {})[method.name] = _handler(method, load)
+    for service, handlers in services.items():
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, handlers)])
 
     checks = health.aio.HealthServicer()
@@ -77,8 +81,29 @@ class _Load:
     """What one server has under way. gRPC's own limit on calls would not say why it refuses."""
 
     def __init__(self) -> None:
-        self.calls = self.streams = 0
-        self.capacity = Capacity()
+        self._calls = self._streams = 0
+        self._capacity = Capacity()
+
+    @contextmanager
+    def counting(self, is_stream: bool = False) -> Iterator[None]:
+        if self._calls >= MAX_CALLS or (is_stream and self._streams >= MAX_STREAMS):
+            raise Throttled(f"a service takes {MAX_CALLS} calls, {MAX_STREAMS} of them streams")
+        self._calls += 1
+        self._streams += is_stream
+        try:
+            yield
+        finally:
+            self._calls -= 1
+            self._streams -= is_stream
+
+    @contextmanager
+    def holding(self, size: int) -> Iterator[None]:
+        try:
+            if not self._capacity.take(size, size):
+                raise Throttled("the service is holding as much as it can; try again soon")
+            yield
+        finally:
+            self._capacity.held -= size
 
 
 def _metadata(context: Context) -> list[Any]:
@@ -91,35 +116,57 @@ def _handler(method: Method, load: _Load) -> "grpc.RpcMethodHandler[Any, Any]":
     """Every method is served as if it took a stream, or gRPC would wait for its request forever."""
 
     async def handle(requests: Any, context: Context) -> bytes | None:
-        size = 0
-        load.calls += 1
-        load.streams += method.gives_stream
         try:
-            if load.calls > MAX_CALLS or (method.gives_stream and load.streams > MAX_STREAMS):
-                raise Throttled(f"a service takes {MAX_CALLS} calls, {MAX_STREAMS} of them streams")
-            if not method.takes_stream:
-                requests = await _only_request(context)
-                size = len(requests)
-                if not load.capacity.take(size, size):
-                    raise Throttled("the service is holding as much as it can; try again soon")
-            if not method.gives_stream:
-                return await method.unary(requests, _metadata(context))
-            async with aclosing(method.stream(requests, _metadata(context))) as responses:
-                async for response in responses:
-                    await context.write(response)
-        except PostroomError as error:
-            # That fails if the call is over already, as it is when the client has gone.
-            with suppress(grpc.aio.InternalError):
-                await context.abort(error.code, str(error), error.to_trailers())
-        finally:
-            load.calls -= 1
-            load.streams -= method.gives_stream
-            load.capacity.held -= size
+            with load.counting(method.gives_stream):
+                if not method.takes_stream:
+                    requests = await _only_request(context)
+                with load.holding(0 if method.takes_stream else len(requests)):
+                    if not method.gives_stream:
+                        return await method.unary(requests, _metadata(context))
+                    await _write_all(context, method.stream(requests, _metadata(context)))
+        except PostroomError as refusal:
+            await _refuse(context, refusal)
         return None
 
     if method.gives_stream:
         return grpc.stream_stream_rpc_method_handler(handle)
     return grpc.stream_unary_rpc_method_handler(handle)
+
+
+def _bundle_handler(
+    methods: list[Method], authenticator: Authenticator, load: _Load
+) -> "grpc.RpcMethodHandler[Any, Any]":
+    unary = {each.path: each for each in methods if not each.gives_stream}
+
+    async def answer(path: str, request: bytes, metadata: Iterable[Any]) -> bytes:
+        if path not in unary:
+            raise Unsupported(f"this service has no unary method {quoted(path)}")
+        with load.counting():
+            return await unary[path].unary(request, metadata)
+
+    async def handle(_: Any, context: Context) -> None:
+        try:
+            with load.counting():
+                bundle, metadata = await _only_request(context), _metadata(context)
+                authenticator.admit("BundleService/Bundle", dict(metadata))
+                with load.holding(len(bundle)):
+                    await _write_all(context, unbundling.replies(answer, bundle, metadata))
+        except PostroomError as refusal:
+            await _refuse(context, refusal)
+
+    return grpc.stream_stream_rpc_method_handler(handle)
+
+
+async def _write_all(context: Context, responses: AsyncGenerator[bytes, None]) -> None:
+    async with aclosing(responses):
+        async for response in responses:
+            await context.write(response)
+
+
+async def _refuse(context: Context, refusal: PostroomError) -> None:
+    # That fails if the call is over already, as it is when the client has gone.
+    with suppress(grpc.aio.InternalError):
+        await context.abort(refusal.code, str(refusal), refusal.to_trailers())
 
 
 async def _only_request(context: Context) -> bytes:

@@ -25,7 +25,11 @@ def _rpcs(service: str, names: str) -> set[str]:
 # These would let one caller expire, repeat or erase everyone's messages.
 FOR_OPEN_SERVERS = _rpcs("AdminService", "SetClock SetFaults Reset")
 
-FOR_SERVICES = {"QueueService/AcceptHandOver", "DeliveryService/AcceptDeliveries"}
+FOR_SERVICES = {
+    "QueueService/AcceptHandOver",
+    "DeliveryService/AcceptDeliveries",
+    "BundleService/Bundle",
+}
 
 # The service finds the queue or topic, and asks its policy and the caller's own.
 DECIDED_BY_THE_RESOURCE = _rpcs(
