@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
 from typer import Argument, Option
 
@@ -127,7 +127,8 @@ def up(
     """Run every service, until Ctrl-C."""
     from postroom_cli.launcher import launch
 
-    with _one_line_on_failure(supervised):
+    # A supervising parent reads the line, and decides whether to show it.
+    with _one_line_on_failure(sys.stdout if supervised else sys.stderr):
         options = _options(
             host,
             port,
@@ -135,9 +136,9 @@ def up(
             public_url,
             data_dir,
             key_file,
-            config,
+            # A supervised server reads only the file that its parent names.
+            config if supervised else config or _config_here(),
             tls_dir,
-            supervised,
             database=database,
             strict=strict,
             allow_reset=allow_reset,
@@ -159,7 +160,6 @@ def serve(
     no_auth: NoAuth = False,
     strict: Strict = False,
     allow_reset: AllowReset = False,
-    supervised: Supervised = False,
 ) -> None:
     """Run one service, on its place in the block of ports that starts at --port.
 
@@ -167,7 +167,7 @@ def serve(
     """
     from postroom_cli.launcher import launch
 
-    with _one_line_on_failure(supervised):
+    with _one_line_on_failure(sys.stderr):
         options = _options(
             host,
             port,
@@ -175,15 +175,14 @@ def serve(
             public_url,
             data_dir,
             key_file,
-            config,
+            config or _config_here(),
             tls_dir,
-            supervised,
             database=database,
             strict=strict,
             allow_reset=allow_reset,
             no_auth=no_auth,
         )
-        launch.one(options, service.value, supervised)
+        launch.one(options, service.value, supervised=False)
 
 
 def key_file_in(data_dir: Path) -> Path:
@@ -199,7 +198,6 @@ def _options(
     key_file: Path | None,
     config: Path | None,
     tls_dir: Path | None,
-    supervised: bool,
     **as_given: Any,
 ) -> Options:
     """Fill in the flags whose defaults depend on the others."""
@@ -220,7 +218,7 @@ def _options(
         public_url=(public_url or addresses.endpoint).rstrip("/"),
         data_dir=data_dir,
         key_file=key_file or key_file_in(data_dir),
-        config=config or _config_here(supervised),
+        config=config,
         tls_dir=tls_dir,
         **as_given,
     )
@@ -230,18 +228,16 @@ def _beside_or_as_named(host: str, port: int) -> Addresses:
     return Addresses.find(Addresses.beside(host, port).endpoint)
 
 
-def _config_here(supervised: bool) -> Path | None:
-    """A supervised server reads only the file that its parent names."""
-    return DEFAULT_CONFIG if not supervised and DEFAULT_CONFIG.exists() else None
+def _config_here() -> Path | None:
+    return DEFAULT_CONFIG if DEFAULT_CONFIG.exists() else None
 
 
 @contextmanager
-def _one_line_on_failure(supervised: bool) -> Iterator[None]:
+def _one_line_on_failure(stream: TextIO) -> Iterator[None]:
     from postroom.kit.errors import StartupError
 
     try:
         yield
     except StartupError as error:
-        # A supervising parent reads the line, and decides whether to show it.
-        print(error, file=sys.stdout if supervised else sys.stderr)
+        print(error, file=stream)
         sys.exit(1)

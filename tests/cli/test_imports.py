@@ -27,17 +27,10 @@ def loaded_by(*arguments, status=0, input=b""):
 
 @pytest.mark.parametrize("service", START_ORDER)
 def test_a_service_loads_no_other_and_nothing_that_it_may_never_need(tmp_path, service):
-    loaded = loaded_by("serve", service, "--supervised", "--port", 0, "--data-dir", tmp_path)
+    loaded = loaded_by("serve", service, "--as-child", input=pickle.dumps(options_in(tmp_path)))
     assert {each for each in START_ORDER if f"{each}_service" in loaded} == {service}
-    assert loaded.isdisjoint(_FOR_SOME_WORK_ONLY)
+    assert loaded.isdisjoint({"typer", *_FOR_SOME_WORK_ONLY})
     assert ("uvicorn" in loaded) == (service == "console")
-
-
-def test_a_launchers_child_does_not_load_the_parser_of_flags(tmp_path):
-    options = pickle.dumps(options_in(tmp_path))
-    loaded = loaded_by("serve", "sqs", "--as-child", input=options)
-    assert "sqs_service" in loaded
-    assert loaded.isdisjoint({"typer", "pydantic"})
 
 
 def test_a_client_command_loads_no_other_command_and_no_part_of_a_server(postroom):

@@ -6,7 +6,7 @@ import pytest
 
 from postroom.client import Postroom
 from postroom_cli.launcher.background import background_server
-from tests.cli.support import in_a_process
+from tests.cli.support import in_a_process, running
 from tests.security.support import PRINCIPALS, token_of
 
 
@@ -59,8 +59,6 @@ def test_a_service_with_no_data_yet_makes_no_key_beside_another_that_has_some(tm
 
 def test_a_data_folder_that_is_made_for_the_key_is_private(tmp_path, flags):
     data = tmp_path / "data"
-    result = in_a_process(
-        "serve", "gateway", "--supervised", "--port", 0, "--data-dir", data, *flags, input=b""
-    )
-    assert result.stdout.startswith(b"Ready")
+    with running("serve", "gateway", "--port", 0, "--data-dir", data, *flags) as gateway:
+        assert gateway.stdout.readline().startswith("Ready")
     assert stat.S_IMODE(data.stat().st_mode) == 0o700
