@@ -1,11 +1,13 @@
 """No call does more work when the queue is deep. Work is counted by the database, never timed."""
 
+import asyncio
 from contextlib import asynccontextmanager
 
 import pytest
 
 from postroom.api.sqs.v1 import service_pb2 as api
 from postroom.api.sqs.v1.message_pb2 import NewMessage
+from sqs_service import retention
 from sqs_service.store.messages import NewRow
 from tests.contract.sqs.support import bodies, create, create_with_dead_letters, on_both_engines
 
@@ -152,13 +154,31 @@ async def test_a_large_fair_receive_reads_little_more_than_it_returns(stack):
     assert cost < 2 * least
 
 
+@asynccontextmanager
+async def sweeper_held(stack):
+    sweep, let_go = retention.sweep, asyncio.Event()
+
+    async def held(*arguments):
+        await let_go.wait()
+        await sweep(*arguments)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(retention, "sweep", held)
+        await stack.restart()
+    try:
+        yield
+    finally:
+        let_go.set()
+
+
 async def test_a_purge_answers_before_the_backlog_is_cleared(stack):
     queue = await create(stack)
     await queue.send("old")
     await copy_newest_message(stack, 2_000)
 
-    await stack.queues.PurgeQueue(api.PurgeQueueRequest(queue=queue.arn))
-    ((left,),) = await stack.sql("SELECT count(*) FROM messages")
+    async with sweeper_held(stack):
+        await stack.queues.PurgeQueue(api.PurgeQueueRequest(queue=queue.arn))
+        ((left,),) = await stack.sql("SELECT count(*) FROM messages")
     await queue.send("new")
 
     assert left > 0
