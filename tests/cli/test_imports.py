@@ -18,19 +18,43 @@ main()
 _FOR_SOME_WORK_ONLY = {"aiohttp", "aiosmtplib", "asyncpg", "jinja2", "PIL", "rich"}
 
 
+def listing(*arguments):
+    return [sys.executable, "-c", _RUN_AND_LIST, *map(str, arguments)]
+
+
+def modules_in(output):
+    return set(output.decode().rpartition("Loaded:")[2].split())
+
+
 def loaded_by(*arguments, status=0, input=b""):
-    command = [sys.executable, "-c", _RUN_AND_LIST, *map(str, arguments)]
-    result = subprocess.run(command, input=input, capture_output=True, timeout=60)
+    result = subprocess.run(listing(*arguments), input=input, capture_output=True, timeout=60)
     assert result.returncode == status, result.stderr
-    return set(result.stdout.decode().rpartition("Loaded:")[2].split())
+    return modules_in(result.stdout)
+
+
+def loaded_to_serve(service, folder):
+    command = listing("serve", service, "--port", 0, "--data-dir", folder)
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+        first_line = server.stdout.readline()
+        server.terminate()
+        output = server.stdout.read()
+    assert (first_line[:5], server.returncode) == (b"Ready", 0)
+    return modules_in(output)
 
 
 @pytest.mark.parametrize("service", START_ORDER)
 def test_a_service_loads_no_other_and_nothing_that_it_may_never_need(tmp_path, service):
-    loaded = loaded_by("serve", service, "--as-child", input=pickle.dumps(options_in(tmp_path)))
+    loaded = loaded_to_serve(service, tmp_path)
     assert {each for each in START_ORDER if f"{each}_service" in loaded} == {service}
-    assert loaded.isdisjoint({"typer", *_FOR_SOME_WORK_ONLY})
+    assert loaded.isdisjoint(_FOR_SOME_WORK_ONLY)
     assert ("uvicorn" in loaded) == (service == "console")
+
+
+def test_a_launchers_child_does_not_load_the_parser_of_flags(tmp_path):
+    options = pickle.dumps(options_in(tmp_path))
+    loaded = loaded_by("serve", "sqs", "--as-child", input=options)
+    assert "sqs_service" in loaded
+    assert loaded.isdisjoint({"typer", "pydantic"})
 
 
 def test_a_client_command_loads_no_other_command_and_no_part_of_a_server(postroom):

@@ -17,6 +17,7 @@ from postroom.kit.policy import (
     default_topic_policy,
     remove_permission,
 )
+from tests.harness.stack import options_in
 
 OWNER = Caller("000000000000")
 OTHER = Caller("111111111111")
@@ -158,6 +159,11 @@ def test_a_demand_for_tls_stops_only_accounts():
     assert admitted(text) == CALLERS
     assert admitted(text, strict=True) == [OWN_TOPIC, OTHER_TOPIC]
     assert admitted(text, strict=True, context={"aws:SecureTransport": "true"}) == CALLERS
+
+
+@pytest.mark.parametrize(("strict", "expected"), [(False, True), (True, False)])
+def test_a_server_without_tls_counts_as_secure_unless_it_is_strict(tmp_path, strict, expected):
+    assert options_in(tmp_path, strict=strict).counts_as_secure is expected
 
 
 # Conditions
