@@ -45,7 +45,6 @@ def authorize(
     denials, grants = parse_policy(policy or "{}")
     if is_owner and not denials:
         return
-    # Unless --strict, a statement that demands TLS does not stop a local run that has none.
     request = Request(caller, f"{resource.service}:{action}", resource, is_secure, context or {})
     for statement in denials:
         # NotPrincipal spares only those it names, and not every user of a named account.

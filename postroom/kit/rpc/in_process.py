@@ -14,7 +14,7 @@ from typing import Any
 
 import grpc
 
-from postroom.kit.errors import PostroomError, rpc_error, rpc_error_of
+from postroom.kit.errors import PostroomError, rpc_error
 from postroom.kit.identity import Metadata
 from postroom.kit.rpc.methods import MAX_RPC_BYTES, Method
 
@@ -129,4 +129,4 @@ def _limited(message: bytes) -> bytes:
 def _as_rpc_error(error: PostroomError | TimeoutError) -> grpc.aio.AioRpcError:
     if isinstance(error, TimeoutError):
         return rpc_error(grpc.StatusCode.DEADLINE_EXCEEDED, "Deadline Exceeded")
-    return rpc_error_of(error.to_status())
+    return rpc_error(error.code, str(error), error.to_status())
