@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import pytest
 
+from delivery_service import first_attempts
 from postroom.api.admin.v1.service_pb2 import GetClockRequest, SettleRequest
 from postroom.api.delivery.v1.service_pb2 import GetSigningCertificateRequest
 from postroom.kit.scheduling import scheduler
@@ -124,7 +125,7 @@ async def test_retries_to_a_queue_follow_the_backoff_and_hold_back_later_message
     assert await take(stack, "inbox.fifo") == ["first", *(f"after {n:02}" for n in range(5, 14))]
 
 
-async def test_a_subscriber_that_hangs_or_fails_delays_no_other(stack):
+async def test_a_queue_that_hangs_or_fails_holds_up_its_topic_only_once(stack, monkeypatch):
     await create_topic(stack)
     for name in ("hangs", "fails", "healthy"):
         await subscribe_new_queue(stack, name)
@@ -138,7 +139,9 @@ async def test_a_subscriber_that_hangs_or_fails_delays_no_other(stack):
         return await send()
 
     await intercept_calls(stack, "delivery", misbehave)
-    for body in "ab":
+    # Another first attempt after "a" would hold up the topic for longer than a receive waits.
+    for body, timeout in ("a", 0.05), ("b", 300), ("c", 300):
+        monkeypatch.setattr(first_attempts, "_TIMEOUT", timeout)
         await publish(stack, body)
         assert await take(stack, "healthy", wait=20) == [body]
     assert await take(stack, "hangs") == await take(stack, "fails") == []
@@ -146,7 +149,7 @@ async def test_a_subscriber_that_hangs_or_fails_delays_no_other(stack):
     released.set()
     await stack.settle()
     await stack.advance(MINUTE)
-    assert sorted(await take(stack, "hangs")) == sorted(await take(stack, "fails")) == ["a", "b"]
+    assert sorted(await take(stack, "hangs")) == sorted(await take(stack, "fails")) == list("abc")
 
 
 async def test_the_signing_certificate_survives_a_restart(stack):
