@@ -5,7 +5,7 @@ wait on it stay in step with its messages. The queue's backlog must be locked.
 """
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from postroom.api.sqs.v1.message_pb2 import Message
 from postroom.aws.conventions import queued
@@ -92,41 +92,33 @@ async def remove(
     return removed
 
 
-async def requeue_groups(
-    op: QueueOperation, group_ids: Iterable[str], served: bool = False
-) -> None:
+async def requeue_groups(op: QueueOperation, group_ids: set[str], served: bool = False) -> None:
     """Work out the next turn of groups whose messages changed.
 
     One that has just been `served` goes to the back of the line. Any other keeps its place, or a
     consumer that went on extending one of its messages would starve the rest.
     """
-    tx, backlog_id = op.tx, op.queue.backlog_id
-    now, emptied = op.runtime.clock.now(), []
-    for group_id in group_ids:
-        if op.queue.behaviour.fifo:
-            head = await messages.head_of_group(tx, backlog_id, group_id, 1)
-            ready_at = head[0].visible_at if head else None
-        else:
-            ready_at = await messages.first_visible_at(tx, backlog_id, group_id)
-        if ready_at is None:
-            emptied.append(group_id)
-            continue
-        if served or ready_at > now:
-            await groups.set_turn(tx, backlog_id, group_id, max(ready_at, now))
-        else:
-            await groups.bring_turn_forward(tx, backlog_id, group_id, now)
-        op.wake(op.queue.arn, ready_at)
-    if emptied:
-        await groups.delete(tx, backlog_id, emptied)
+    tx, backlog_id, now = op.tx, op.queue.backlog_id, op.runtime.clock.now()
+    read = messages.heads_visible_at if op.queue.behaviour.fifo else messages.first_visible_at
+    ready_at = await read(tx, backlog_id, group_ids)
+    if moved := {group: max(at, now) for group, at in ready_at.items() if served or at > now}:
+        await groups.set_turns(tx, backlog_id, moved)
+    if staying := ready_at.keys() - moved:
+        await groups.bring_turns_forward(tx, backlog_id, staying, now)
+    if emptied := group_ids - ready_at.keys():
+        await groups.delete(tx, backlog_id, list(emptied))
+    if ready_at:
+        op.wake(op.queue.arn, min(ready_at.values()))
 
 
 async def next_available_at(op: QueueOperation) -> float | None:
-    queue, times = op.queue, []
+    queue = op.queue
+    times: list[float] = []
     if not queue.behaviour.fifo:
-        times.append(await messages.first_visible_at(op.tx, queue.backlog_id, ""))
+        times += (await messages.first_visible_at(op.tx, queue.backlog_id, [""])).values()
     if queue.behaviour.fifo or queue.has_tenants:
         times += (await groups.in_turn(op.tx, queue.backlog_id, NEVER, limit=1)).values()
-    return min((each for each in times if each is not None), default=None)
+    return min(times, default=None)
 
 
 def that_fit(rows: list[Row], wanted_bytes: int = MAX_BYTES_AT_ONCE) -> list[Row]:

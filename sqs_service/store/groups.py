@@ -24,12 +24,14 @@ async def add_or_bring_forward(tx: Transaction, backlog_id: int, turns: dict[str
     await tx.last.execute_many(SQL["bring_forward"], rows)
 
 
-async def bring_turn_forward(tx: Transaction, backlog_id: int, group_id: str, to: float) -> None:
-    await tx.execute(SQL["bring_forward"], backlog_id, group_id, to)
+async def bring_turns_forward(
+    tx: Transaction, backlog_id: int, group_ids: set[str], to: float
+) -> None:
+    await tx.execute_many(SQL["bring_forward"], [(backlog_id, each, to) for each in group_ids])
 
 
-async def set_turn(tx: Transaction, backlog_id: int, group_id: str, turn_at: float) -> None:
-    await tx.execute(SQL["set_turn"], backlog_id, group_id, turn_at)
+async def set_turns(tx: Transaction, backlog_id: int, turns: dict[str, float]) -> None:
+    await tx.execute_many(SQL["set_turn"], [(backlog_id, *turn) for turn in turns.items()])
 
 
 async def delete(tx: Transaction, backlog_id: int, group_ids: list[str]) -> None:

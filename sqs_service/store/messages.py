@@ -1,6 +1,6 @@
 """The messages table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import starmap
 from typing import NamedTuple
 
@@ -115,6 +115,17 @@ async def delete(
     return await tx.fetch(SQL["delete_if_same"], backlog_id, ids, message_ids)
 
 
-async def first_visible_at(tx: Transaction, backlog_id: int, group_id: str) -> float | None:
-    visible_at: float | None = await tx.fetch_value(SQL["first_visible_at"], backlog_id, group_id)
-    return visible_at
+async def first_visible_at(
+    tx: Transaction, backlog_id: int, group_ids: Iterable[str]
+) -> dict[str, float]:
+    """When any message of each group is next visible. Groups without messages are left out."""
+    rows = [(backlog_id, each) for each in group_ids]
+    return dict(await tx.fetch_many(SQL["first_visible_at"], rows))
+
+
+async def heads_visible_at(
+    tx: Transaction, backlog_id: int, group_ids: Iterable[str]
+) -> dict[str, float]:
+    """The same, for only the message of each group that was sent first."""
+    rows = [(backlog_id, each) for each in group_ids]
+    return dict(await tx.fetch_many(SQL["head_visible_at"], rows))

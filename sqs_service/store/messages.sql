@@ -63,5 +63,10 @@ DELETE FROM messages WHERE backlog_id = $1 AND id = ANY($2) AND message_id = ANY
 RETURNING group_id, message_id, traceparent, origin_id;
 
 -- name: first_visible_at
-SELECT visible_at FROM messages WHERE +visible_at > 0 AND backlog_id = $1 AND group_id = $2
+SELECT group_id, visible_at FROM messages WHERE +visible_at > 0 AND backlog_id = $1 AND group_id = $2
 ORDER BY visible_at LIMIT 1;
+
+-- name: head_visible_at
+SELECT group_id, visible_at FROM messages
+WHERE length(group_id) > 0 AND backlog_id = $1 AND group_id BETWEEN $2 AND $2
+ORDER BY group_id, id LIMIT 1;

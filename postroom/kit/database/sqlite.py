@@ -278,8 +278,9 @@ class _Block(Transaction):
     async def fetch_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> list[Row]:
         if self.failure:
             raise self.failure
-        sql = for_sqlite(sql)[0]
-        self.writes.append((sql, tuple(rows)))
+        sql, _, only_reads = for_sqlite(sql)
+        if not only_reads:
+            self.writes.append((sql, tuple(rows)))
         try:
             return self._db._cursor.executemany(sql, rows).fetchall()
         except apsw.Error as error:

@@ -133,3 +133,17 @@ async def test_a_poll_outlives_a_purge_and_returns_empty_when_the_service_stops(
     assert bodies(await first) == ["after"]
     await stack.stop("sqs")
     assert await second == []
+
+
+async def test_a_batch_delete_wakes_a_poll_for_each_group_that_it_unblocks(stack, poll):
+    queue = await create(stack, "jobs.fifo")
+    for group in "abc":
+        await queue.send(f"head of {group}", group_id=group)
+    heads = await queue.receive()
+    for group in "abc":
+        await queue.send(group, group_id=group)
+    polls = [await poll(queue, 1) for _ in heads]
+
+    await queue.delete_all(heads)
+
+    assert sorted(map(bodies, await asyncio.gather(*polls))) == [["a"], ["b"], ["c"]]

@@ -1,6 +1,7 @@
 """On PostgreSQL, concurrent calls on a queue share a transaction and its round trips."""
 
 import asyncio
+import re
 from collections import Counter
 
 import asyncpg
@@ -14,18 +15,18 @@ pytestmark = pytest.mark.parametrize("stack", ["postgres"], indirect=True)
 
 @pytest.fixture
 def round_trips(monkeypatch):
-    """The statements that are sent about messages."""
+    """The statements that are sent about messages and their groups."""
     sent = []
 
     def counted(send):
         def count_and_send(connection, sql, *arguments, **options):
-            if " messages " in sql:
+            if re.search(r" (messages|message_groups)\b", sql):
                 sent.append(sql.split()[0])
             return send(connection, sql, *arguments, **options)
 
         return count_and_send
 
-    for name in ("fetch", "execute", "executemany"):
+    for name in ("fetch", "fetchmany", "execute", "executemany"):
         monkeypatch.setattr(asyncpg.Connection, name, counted(getattr(asyncpg.Connection, name)))
     return sent
 
@@ -45,6 +46,24 @@ async def test_concurrent_sends_and_receives_share_their_round_trips(stack, roun
     assert Counter(round_trips) <= Counter(one_go * 2)
     assert sorted(map(bodies, found)) == [[each] for each in "abcdefgh"]
     assert await queue.depth() == (0, 8, 0)
+
+
+@pytest.mark.parametrize("name", ["jobs", "jobs.fifo"])
+async def test_a_delete_in_many_groups_takes_as_few_round_trips_as_in_one(stack, round_trips, name):
+    queue = await create(stack, name)
+    for body in "first", "second":
+        for group in "abcdefgh":
+            await queue.send(f"{body} of {group}", group_id=group)
+    heads = [(await queue.receive(1))[0] for _ in range(8)]
+    await stack.settle()
+    round_trips.clear()
+
+    await queue.delete_all(heads[:1])
+    in_one_group = round_trips.copy()
+    await queue.delete_all(heads[1:])
+
+    assert "DELETE" in in_one_group and round_trips == in_one_group * 2
+    assert sorted(bodies(await queue.receive())) == [f"second of {each}" for each in "abcdefgh"]
 
 
 @pytest.mark.parametrize("change", ["lease", "hide", "delete"])
