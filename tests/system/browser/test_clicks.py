@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from contextlib import asynccontextmanager
 
 from playwright.async_api import expect
 
@@ -24,6 +25,59 @@ async def click_again_in_the_same_run(page, target):
     await page.mouse.move(*await centre_of(target))
     await page.mouse.down(click_count=2)
     await page.mouse.up(click_count=2)
+
+
+@asynccontextmanager
+async def still_loading(page, address):
+    """Inside the block, the page shows and one of its modules has not arrived."""
+    may_arrive = asyncio.Event()
+
+    async def hold(route):
+        await may_arrive.wait()
+        await route.continue_()
+
+    await page.route("**/forms.js", hold)
+    await page.goto(address, wait_until="commit")
+    yield
+    may_arrive.set()
+    await page.wait_for_load_state()
+
+
+async def test_a_filter_that_is_typed_while_the_page_loads_takes_effect(page, postroom):
+    for number in FIRST, SECOND:
+        text(postroom, number)
+
+    async with still_loading(page, "/inbox/phone"):
+        await field(page, "Search the inbox").fill(f"for {FIRST}")
+
+    await expect(page.get_by_role("list", name="Phones").locator("strong")).to_have_text([FIRST])
+
+
+async def test_a_button_that_is_clicked_while_the_page_loads_acts_once(page, postroom):
+    postroom.sqs.create_queue(QueueName="jobs")
+    pause = page.locator("#pause")
+
+    async with still_loading(page, "/queues/jobs"):
+        # The module behind Pause has run, and the one that opens dialogs has not.
+        await page.evaluate("import('/static/live.js').then(() => {})")
+        await pause.click()
+        await page.locator("[data-opens-dialog]").first.click()
+
+    await expect(page.locator("dialog[open]")).to_be_visible()
+    await expect(pause).to_have_attribute("aria-pressed", "true")
+
+
+async def test_a_message_that_is_released_while_the_page_loads_is_answered_in_place(page, postroom):
+    postroom.client.create_queue("jobs").send("one")
+    await page.goto("/queues/jobs")
+    await button(page, "Receive").click()
+    await expect(button(page, "Release")).to_be_visible()
+    await page.wait_for_load_state()
+
+    async with still_loading(page, page.url.partition("#")[0]):
+        await button(page, "Release").click()
+
+    await expect(page.locator("#received").get_by_role("status")).to_contain_text("Released")
 
 
 async def test_a_double_click_advances_the_clock_once(page, postroom):
