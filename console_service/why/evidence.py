@@ -83,11 +83,24 @@ async def _read_journals(channels: Channels, found: Evidence) -> str:
     ids = {each.message_id for each in events if each.kind == HistoryEvent.KIND_RECEIVED}
     if wanted := [message_id] * found.birth.on_a_topic + list(islice(ids, MAX_BATCH_ENTRIES - 1)):
         for event in await _read(channels, "delivery", found, wanted):
-            is_in_a_queue = event.message_id in ids
-            (
-                found.queue_events[event.message_id] if is_in_a_queue else found.delivery_events
-            ).append(event)
+            if event.message_id in ids:
+                _add_report(event, found.queue_events[event.message_id])
+            else:
+                found.delivery_events.append(event)
     return origin_id
+
+
+def _add_report(report: HistoryEvent, in_queue: list[HistoryEvent]) -> None:
+    """A trigger reports after its receive and before its delete, whatever the two clocks say."""
+    time = report.event_time.ToMicroseconds()
+    is_discard = report.kind == HistoryEvent.KIND_TRIGGER_FILTERED
+    for event in in_queue:
+        if event.kind == HistoryEvent.KIND_RECEIVED and event.receive_count == report.receive_count:
+            time = max(time, event.event_time.ToMicroseconds() + 1)
+        elif event.kind == HistoryEvent.KIND_DELETED and is_discard:
+            time = min(time, event.event_time.ToMicroseconds() - 1)
+    report.event_time.FromMicroseconds(time)
+    in_queue.append(report)
 
 
 async def _read(

@@ -18,11 +18,13 @@ class Taken(NamedTuple):
     span: Span
     record: bytes
     taken_at: float
+    receive_count: int
 
     @classmethod
     def of(cls, received: ReceivedMessage, queue: Arn, now: float) -> "Taken":
         message, record = received.message, queue_events.record_of(received, queue)
-        return cls(message.id, received.receipt_handle, Span.read(message.trace), record, now)
+        span = Span.read(message.trace)
+        return cls(message.id, received.receipt_handle, span, record, now, received.receive_count)
 
     @property
     def size(self) -> int:

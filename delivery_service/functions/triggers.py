@@ -197,18 +197,22 @@ class Trigger:
                     {"faas.invoked_name": self._settings.function, "postroom.reason": str(mismatch)}
                 )
                 discarded.append(each._replace(span=span))
-        reasons = {each.message_id: str(mismatch) for each, mismatch in unwanted}
+        reasons = [(each, str(mismatch)) for each, mismatch in unwanted]
         await self._record(HistoryEvent.KIND_TRIGGER_FILTERED, reasons)
         await self._delete(discarded)
 
-    async def _record(self, kind: Kind, details: dict[str, str]) -> None:
-        """`details` is keyed by message id. The trigger works on even if this cannot be stored."""
-        function = self._settings.function
+    async def _record(self, kind: Kind, details: list[tuple[Taken, str]]) -> None:
+        """The trigger works on even if this cannot be stored."""
         with suppress(*TEMPORARY):
             async with Operation(self._runtime) as op:
-                for message_id, detail in details.items():
+                for message, detail in details:
                     op.record(
-                        kind, str(self._queue), [message_id], detail=detail, subscriber=function
+                        kind,
+                        str(self._queue),
+                        [message.message_id],
+                        receive_counts=[message.receive_count],
+                        detail=detail,
+                        subscriber=self._settings.function,
                     )
 
     def _take_batches(self) -> list[list[Taken]]:
@@ -272,9 +276,8 @@ class Trigger:
             for message_id in failed & started.keys():
                 started[message_id].fail(failure.error_type, str(failure))
         if failed:
-            await self._record(
-                HistoryEvent.KIND_FUNCTION_FAILED, dict.fromkeys(failed, str(failure))
-            )
+            reasons = [(each, str(failure)) for each in batch if each.message_id in failed]
+            await self._record(HistoryEvent.KIND_FUNCTION_FAILED, reasons)
         done = [each for each in batch if each.message_id not in failed]
         return [each._replace(span=started.get(each.message_id, each.span)) for each in done]
 

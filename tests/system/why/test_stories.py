@@ -6,8 +6,13 @@ from contextlib import ExitStack
 import pytest
 
 from console_service.why.sentences import Say
+from delivery_service.functions import triggers
+from postroom.service.operation import Operation
 from tests.harness.observed import observed_server
-from tests.system.why.scenarios import SCENARIOS
+from tests.system.why.scenarios import (
+    SCENARIOS,
+    a_trigger_discards_one_message_and_its_function_raises_on_another,
+)
 
 WAYS = {"sampled": "sqlite", "unsampled": "sqlite", "unsampled-on-postgres": "postgres"}
 # The lines that each scenario was told, by scenario and way.
@@ -64,6 +69,15 @@ def play(request, tmp_path_factory):
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda each: each.__name__)
 def test_the_story_is_told_in_full(play, scenario, way):
     play(scenario, way)
+
+
+@pytest.mark.parametrize("skew", [-30, 30])
+def test_a_triggers_reports_keep_their_places_when_its_clock_differs(play, monkeypatch, skew):
+    class Skewed(Operation):
+        now = property(lambda self: self.runtime.clock.now() + skew)
+
+    monkeypatch.setattr(triggers, "Operation", Skewed)
+    play(a_trigger_discards_one_message_and_its_function_raises_on_another, "unsampled")
 
 
 def test_every_sentence_is_caused_by_some_scenario(play):
